@@ -1,0 +1,3 @@
+from fastsr.cli import main
+
+main(prog_name="fastsr")

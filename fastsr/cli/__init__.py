@@ -1,0 +1,30 @@
+"""The command line. Each command lives in the module of its name, which loads when it is used."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+COMMANDS = ["upscale", "video", "compare", "models", "info", "eval", "bench", "train", "export"]
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"fastsr.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (ValueError, OSError, ImportError, MemoryError) as error:
+            raise click.ClickException(str(error) or type(error).__name__) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fastsr")
+def main() -> None:
+    """Enlarge pictures and video with small, fast neural networks."""

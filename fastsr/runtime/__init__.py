@@ -1,0 +1,1 @@
+"""Running saved models. Nothing here imports torch."""
