@@ -1,0 +1,7 @@
+"""The engine's kernels as differentiable torch ops."""
+
+from fastsr.ops.attention import esa
+from fastsr.ops.convolution import conv3x3, recursive_conv
+from fastsr.ops.shuffle import pixel_shuffle
+
+__all__ = ["conv3x3", "esa", "pixel_shuffle", "recursive_conv"]

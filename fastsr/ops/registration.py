@@ -1,0 +1,124 @@
+"""Every op is a graph and its weights. This gives one its kernels, fake, gradient and autocast."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastsr.ops import cpu
+from fastsr.ops.gradients import fill_slots, recomputed, tensor_slots
+from fastsr.ops.interpreter import interpret
+from fastsr.ops.tensors import DTYPES, empty_result, layout
+from fastsr.runtime.graph import Conv, Graph, Resize
+
+Backend = Callable[[Graph, Tensor, Sequence[Tensor], torch.dtype, bool], Tensor]
+"""``(graph, x, weights, dtype of the result, whether 16-bit arithmetic is permitted)``"""
+
+Describe = Callable[..., tuple[Graph, Sequence[Tensor]]]
+"""From an op's arguments to its graph, and to its tensors after `x` in the order they came in."""
+
+BACKENDS: dict[str, Backend] = {"cpu": cpu.run}
+"""The engine for each device type. Other devices run torch's own layers."""
+
+DESCRIPTIONS: dict[Any, Describe] = {}
+"""For lowering, which inlines the ops that it meets."""
+
+_LIBRARY = torch.library.Library("fastsr", "DEF")
+
+
+def define(name: str, parameters: str, describe: Describe, gradient: Any = None) -> Any:
+    """Register ``fastsr::name(Tensor x, parameters)`` and return it.
+
+    `gradient` has the ``setup_context`` and ``backward`` of ``torch.library.register_autograd``.
+    """
+    # Autocast passes its dtype on instead of casting, so no activation or weight is converted.
+    schema = f"{name}(Tensor x, {parameters}, *, ScalarType? autocast=None) -> Tensor"
+    _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+    op = getattr(torch.ops.fastsr, name).default
+    DESCRIPTIONS[op] = describe
+
+    _LIBRARY.impl(name, _kernel(describe, with_torch), "CompositeExplicitAutograd")
+    for device, backend in BACKENDS.items():
+        _LIBRARY.impl(name, _kernel(describe, backend), device.upper())
+    for device in ("cpu", "cuda"):
+        key = f"Autocast{device.upper()}"
+        _LIBRARY.impl(name, _autocast_kernel(op, device, key), key, with_keyset=True)
+    torch.library.register_fake(op, _kernel(describe, _fake), lib=_LIBRARY)
+    gradient = gradient or Recomputation(describe)
+    torch.library.register_autograd(
+        op, gradient.backward, setup_context=gradient.setup_context, lib=_LIBRARY
+    )
+    return op
+
+
+def channels_of(x: Tensor) -> int:
+    if x.dim() != 4:
+        raise ValueError(f"expected a batch of shape (N, C, H, W), got {tuple(x.shape)}")
+    return int(x.shape[1])
+
+
+def with_torch(
+    graph: Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
+) -> Tensor:
+    """The backend made of torch's own layers."""
+    if not x.is_floating_point() and weights:
+        raise ValueError(f"expected a floating-point input, got {x.dtype}")
+    y = interpret(graph, x.to(dtype), [w.to(dtype) for w in weights])
+    return y.to(dtype).contiguous(memory_format=layout(x))
+
+
+class Recomputation:
+    """Saves only the inputs, so a call that nobody differentiates costs no memory."""
+
+    def __init__(self, describe: Describe) -> None:
+        self.describe = describe
+
+    def setup_context(self, ctx: Any, inputs: Any, keyword_only_inputs: Any, output: Any) -> None:
+        ctx.graph, weights = self.describe(*inputs)
+        ctx.slots = tensor_slots(inputs)
+        ctx.save_for_backward(inputs[0], *weights)
+
+    def backward(self, ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+        def forward(x: Tensor, *weights: Tensor) -> Tensor:
+            return with_torch(ctx.graph, x, weights, grad.dtype, False)
+
+        return fill_slots(ctx.slots, recomputed(forward, ctx.saved_tensors, grad))
+
+
+def _kernel(describe: Describe, backend: Backend) -> Callable[..., Tensor]:
+    def kernel(x: Tensor, *arguments: Any, autocast: torch.dtype | None = None) -> Tensor:
+        graph, weights = describe(x, *arguments)
+        dtype = x.dtype
+        if dtype not in DTYPES:
+            return with_torch(graph, x, weights, dtype, False)
+        if autocast is None:
+            return backend(graph, x, weights, dtype, dtype is not torch.float32)
+        return backend(graph, x, weights, _autocast_result(graph, dtype, autocast), True)
+
+    return kernel
+
+
+def _fake(
+    graph: Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
+) -> Tensor:
+    return empty_result(x, with_torch(graph, x, weights, dtype, fast).shape[1:], dtype)
+
+
+def _autocast_kernel(op: Any, device: str, key: str) -> Callable[..., Tensor]:
+    def kernel(keys: Any, *arguments: Any, autocast: torch.dtype | None = None) -> Tensor:
+        below = keys.remove(getattr(torch.DispatchKey, key))
+        return op.redispatch(below, *arguments, autocast=torch.get_autocast_dtype(device))
+
+    return kernel
+
+
+def _autocast_result(graph: Graph, source: torch.dtype, autocast: torch.dtype) -> torch.dtype:
+    """As with torch's layers: convolutions yield `autocast`, and a skip around them promotes."""
+    dtypes = [source]
+    for node in graph.nodes:
+        operands = node.inputs[:1] if isinstance(node, Resize) else node.inputs
+        joined = reduce(torch.promote_types, [dtypes[value] for value in operands])
+        dtypes.append(autocast if isinstance(node, Conv) else joined)
+    return dtypes[-1]
