@@ -1,0 +1,164 @@
+"""What every network shares: the choice between engine and layers, fusing, saving and loading."""
+
+import copy
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.fx import Proxy
+from torch.nn import functional as F
+
+from fastsr.models.branches import Branches
+from fastsr.runtime.model_file import CHANNELS, WEIGHTS_NAME, Colour, SavedModel, listed
+from fastsr.runtime.sources import Source, open_model
+
+M = TypeVar("M", bound="Model")
+
+LARGEST_SIZE = 1024
+"""No width or depth is larger. Files choose them, and each layer takes time to build."""
+
+
+class Model(nn.Module):
+    """A subclass passes its constructor's arguments on, and defines `layers`."""
+
+    colour: ClassVar[Colour] = "rgb"
+    min_size: ClassVar[int] = 1
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__()
+        for name, value in config.items():
+            _check_sizes(name, value)
+        self.config = config
+        self.scale: int = config["scale"]
+        self.origin = self.licence = "unknown"
+
+    def layers(self, x: Tensor) -> Tensor:
+        """The network in plain torch, on an input of at least `min_size`."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        if isinstance(x, Proxy):
+            return self.layers(x)
+        channels = CHANNELS[self.colour]
+        if x.ndim != 4 or x.shape[1] != channels or 0 in x.shape[2:] or not x.is_floating_point():
+            raise ValueError(
+                f"{type(self).__name__} takes floats of shape (N, {channels}, H, W), "
+                f"not {x.dtype} of shape {tuple(x.shape)}"
+            )
+        height, width = x.shape[2:]
+        if height >= self.min_size and width >= self.min_size:
+            return self._run(x)
+        padding = (0, max(self.min_size - width, 0), 0, max(self.min_size - height, 0))
+        result = self._run(F.pad(x, padding, mode="replicate"))
+        return result[:, :, : height * self.scale, : width * self.scale].contiguous()
+
+    def _run(self, x: Tensor) -> Tensor:
+        return self.layers(x)
+
+    def fuse(self: M) -> M:
+        """A copy in the deployed form: each set of branches merged into one convolution."""
+        fused = copy.deepcopy(self)
+        for name, module in list(fused.named_modules()):
+            if isinstance(module, Branches):
+                fused.set_submodule(name, module.fuse())
+                fused.config["plain"] = True
+        return fused
+
+    def to_saved(self, origin: str | None = None, licence: str | None = None) -> SavedModel:
+        """The deployed form, with a float32 copy of the weights, as it runs without torch."""
+        from fastsr.models.lowering import lower
+
+        deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
+        graph, weights = lower(deployed, CHANNELS[self.colour])
+        return SavedModel(
+            graph,
+            {name: weight.detach().contiguous().numpy() for name, weight in weights.items()},
+            architecture=type(self).__name__,
+            config=deployed.config,
+            scale=self.scale,
+            min_size=self.min_size,
+            colour=self.colour,
+            origin=origin or self.origin,
+            licence=licence or self.licence,
+        )
+
+    def save_pretrained(self, folder: str | PathLike[str]) -> None:
+        """Write the deployed form as model.safetensors, with config.json and a model card."""
+        saved, folder = self.to_saved(), Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        saved.save(folder / WEIGHTS_NAME)
+        (folder / "config.json").write_text(json.dumps(saved.config, indent=2) + "\n")
+        if not (card := folder / "README.md").exists():  # its author may have added to it
+            card.write_text(_CARD.format(model=saved), encoding="utf-8")
+
+    @classmethod
+    def from_pretrained(cls: type[M], source: Source) -> M:
+        """The model at `source`: fused, in eval mode, on the CPU."""
+        saved = open_model(source)
+        if saved.architecture != cls.__name__:
+            raise ValueError(
+                f"{source} holds a {saved.architecture}, not a {cls.__name__}; "
+                "fastsr.load takes any architecture"
+            )
+        return cls.from_saved(saved)
+
+    @classmethod
+    def from_saved(cls: type[M], saved: SavedModel) -> M:
+        state = {name: torch.from_numpy(weight) for name, weight in saved.weights.items()}
+        model = cls.from_state(saved.config, state)
+        model.origin, model.licence = saved.origin, saved.licence
+        return model
+
+    @classmethod
+    def from_state(cls: type[M], config: dict[str, Any], state: dict[str, Tensor]) -> M:
+        """Build `cls(**config)` in eval mode round a float32 copy of `state`, which must fit."""
+        try:
+            with torch.device("meta"):  # no memory and no random numbers are spent
+                model = cls(**config)
+        except TypeError as error:
+            raise ValueError(f"{config} does not describe a {cls.__name__}: {error}") from error
+        state = {name: value.to(torch.float32, copy=True) for name, value in state.items()}
+        _check_state(state, model.state_dict())
+        model.load_state_dict(state, assign=True)
+        return model.eval()
+
+
+def _check_sizes(name: str, value: Any) -> None:
+    for size in [len(value), *value] if isinstance(value, list) else [value]:
+        if type(size) is int and not 1 <= size <= LARGEST_SIZE:
+            raise ValueError(f"{name} must be from 1 to {LARGEST_SIZE}, not {value}")
+
+
+def _check_state(state: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
+    faults = {
+        "missing weights": [name for name in expected if name not in state],
+        "surplus weights": [name for name in state if name not in expected],
+        "misshapen weights": [
+            f"{name} is {tuple(state[name].shape)}, not {tuple(wanted.shape)}"
+            for name, wanted in expected.items()
+            if name in state and state[name].shape != wanted.shape
+        ],
+        "weights that are not finite": [n for n, v in state.items() if not v.isfinite().all()],
+    }
+    if found := [f"{fault}: {listed(names)}" for fault, names in faults.items() if names]:
+        raise ValueError("; ".join(found))
+
+
+_CARD = """\
+---
+library_name: fastsr
+pipeline_tag: image-to-image
+tags:
+- super-resolution
+---
+
+# {model.architecture} ×{model.scale}
+
+- Origin: {model.origin}
+- Licence: {model.licence}
+
+Pass this folder, or its Hugging Face id, to `fastsr.load` or to `fastsr upscale -m`.
+"""

@@ -1,0 +1,44 @@
+"""Linear branches that help a network train, and merge into one 3×3 convolution."""
+
+from collections import OrderedDict
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Branches(nn.Module):
+    """Runs as one convolution: merging is linear, so the gradients are those of the branches."""
+
+    fused_name: ClassVar[str]
+    """What published checkpoints call the merged convolution."""
+
+    def merge(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the one convolution."""
+        raise NotImplementedError
+
+    @classmethod
+    def plain(cls, inputs: int, outputs: int) -> nn.Sequential:
+        """The deployed form, untrained."""
+        return nn.Sequential(OrderedDict({cls.fused_name: conv3x3(inputs, outputs)}))
+
+    def merged(self) -> tuple[Tensor, Tensor]:
+        # Autocast would round each branch before the sum.
+        with torch.autocast(next(self.parameters()).device.type, enabled=False):
+            return self.merge()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, *self.merged(), padding=1)
+
+    def fuse(self) -> nn.Sequential:
+        weight, bias = self.merged()
+        with torch.device("meta"):  # leaves the random generator alone
+            fused = self.plain(weight.shape[1], weight.shape[0])
+        state = {"weight": weight.detach().contiguous(), "bias": bias.detach()}
+        fused[0].load_state_dict(state, assign=True)
+        return fused.train(self.training)
+
+
+def conv3x3(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1)

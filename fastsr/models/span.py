@@ -1,0 +1,85 @@
+"""SPAN, the swift parameter-free attention network (Wan et al., 2023), under its published names."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fastsr.models.base import Model
+from fastsr.models.branches import Branches, conv3x3
+
+MEAN = (0.4488, 0.4371, 0.4040)
+
+
+class Chain(Branches):
+    """1×1, 3×3 and 1×1 in a row, on an input that is padded first, beside a 1×1 shortcut."""
+
+    fused_name = "eval_conv"
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.sk = nn.Conv2d(inputs, outputs, 1)
+        self.conv = nn.ModuleList(
+            [
+                nn.Conv2d(inputs, 2 * inputs, 1),
+                nn.Conv2d(2 * inputs, 2 * outputs, 3),
+                nn.Conv2d(2 * outputs, outputs, 1),
+            ]
+        )
+
+    def merge(self) -> tuple[Tensor, Tensor]:
+        convs: list[Any] = [*self.conv, self.sk]
+        first, middle, last, shortcut = convs
+        widen, narrow = first.weight.flatten(1), last.weight.flatten(1)
+        weight = torch.einsum("on,nmyx,mi->oiyx", narrow, middle.weight, widen)
+        bias = narrow @ (middle.weight.sum((2, 3)) @ first.bias + middle.bias) + last.bias
+        return weight + F.pad(shortcut.weight, (1, 1, 1, 1)), bias + shortcut.bias
+
+
+def _conv(inputs: int, outputs: int, plain: bool) -> nn.Module:
+    return Chain.plain(inputs, outputs) if plain else Chain(inputs, outputs)
+
+
+class SPAB(nn.Module):
+    def __init__(self, channels: int, plain: bool) -> None:
+        super().__init__()
+        self.c1_r, self.c2_r, self.c3_r = (_conv(channels, channels, plain) for _ in range(3))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The block's result, and its first activation."""
+        first = F.silu(self.c1_r(x))
+        y = self.c3_r(F.silu(self.c2_r(first)))
+        return (y + x) * (torch.sigmoid(y) - 0.5), first
+
+
+class SPAN(Model):
+    """With `plain`, single 3×3s stand for the training form's chains.
+
+    With `normalise`, the input is centred and multiplied by 255; the output never is.
+    """
+
+    mean: Tensor
+
+    def __init__(
+        self, scale: int = 4, channels: int = 48, normalise: bool = True, plain: bool = False
+    ) -> None:
+        super().__init__(scale=scale, channels=channels, normalise=normalise, plain=plain)
+        self.normalise = normalise
+        mean = torch.tensor(MEAN, device="cpu").view(1, 3, 1, 1)
+        self.register_buffer("mean", mean, persistent=False)
+        self.conv_1 = _conv(3, channels, plain)
+        self.block_1, self.block_2, self.block_3, self.block_4, self.block_5, self.block_6 = (
+            SPAB(channels, plain) for _ in range(6)
+        )
+        self.conv_cat = nn.Conv2d(4 * channels, channels, 1)
+        self.conv_2 = _conv(channels, channels, plain)
+        self.upsampler = nn.Sequential(conv3x3(channels, 3 * scale**2), nn.PixelShuffle(scale))
+
+    def layers(self, x: Tensor) -> Tensor:
+        shallow = self.conv_1((x - self.mean) * 255 if self.normalise else x)
+        early = deep = self.block_1(shallow)[0]
+        for block in (self.block_2, self.block_3, self.block_4, self.block_5, self.block_6):
+            deep, late = block(deep)
+        features = torch.cat([shallow, self.conv_2(deep), early, late], 1)
+        return self.upsampler(self.conv_cat(features))
