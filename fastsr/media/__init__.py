@@ -1,0 +1,1 @@
+"""Pictures, folders and video, from file to file. Nothing here imports torch."""

@@ -1,0 +1,36 @@
+"""Files appear under their name whole, or not at all."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PARTIAL_SUFFIX = ".fastsr-partial"
+
+
+def partial_path(target: Path) -> Path:
+    """Always the same for one target, so that the next run clears what a killed one left."""
+    name = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    return target.with_name(f".{name}{PARTIAL_SUFFIX}")
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield an empty file to write, which becomes `target` unless the block raises."""
+    partial = partial_path(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial.unlink(missing_ok=True)
+    with partial.open("xb") as claim:
+
+        def is_ours() -> bool:
+            return partial.exists() and os.path.samestat(os.fstat(claim.fileno()), partial.stat())
+
+        try:
+            yield partial
+            if not is_ours():
+                raise OSError(f"another process is writing {target}")
+            partial.replace(target)
+        finally:
+            if is_ours():
+                partial.unlink()

@@ -1,0 +1,192 @@
+"""Enlarges numpy pictures, without torch."""
+
+import itertools
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import _fastsr
+from fastsr.runtime import cuda
+from fastsr.runtime.colour import alpha_graph, colour_graph, grey_graph
+from fastsr.runtime.engine import build_network, view
+from fastsr.runtime.graph import Graph
+from fastsr.runtime.model_file import SavedModel
+from fastsr.runtime.sources import Source, open_model
+from fastsr.runtime.transparency import extend_visible
+
+if TYPE_CHECKING:
+    Network = _fastsr.Network | cuda.HostNetwork
+
+ModelSource = Source | SavedModel
+Progress = Callable[[float], object]
+
+# Floats may overshoot [0, 1], as resized or converted ones do; past this they are on another scale.
+_FLOAT_LIMIT = 4.0
+_ORIENTATIONS = list(itertools.product((False, True), (1, -1), (1, -1)))
+
+
+class Upscaler:
+    """A model, ready to enlarge pictures of any size. It may be shared between threads.
+
+    Args:
+        source: a catalogue name, a checkpoint, a folder, a Hugging Face id or a `SavedModel`.
+        device: "cpu", "cuda", "cuda:N", or "auto" for the first GPU where there is one.
+        precision: "exact" for float32, or "fast" to permit 16-bit arithmetic.
+        threads: by default, every core that this process may use.
+        ensemble: average the eight flips and rotations, for eight times the work.
+    """
+
+    def __init__(
+        self,
+        source: ModelSource,
+        device: str = "auto",
+        precision: str = "exact",
+        threads: int | None = None,
+        ensemble: bool = False,
+    ) -> None:
+        if precision not in ("exact", "fast"):
+            raise ValueError(f"precision must be 'exact' or 'fast', not {precision!r}")
+        if threads is not None and not (isinstance(threads, int) and threads > 0):
+            raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+        self.device = resolve_device(str(device))
+        self.precision = precision
+        self.threads = threads or _fastsr.available_threads()
+        self.ensemble = ensemble
+        self.model = source if isinstance(source, SavedModel) else open_model(source)
+        self.scale = self.model.scale
+        self._colour_network = self._build(*colour_graph(self.model))
+
+    def __call__(
+        self, pixels: np.ndarray, out: np.ndarray | None = None, progress: Progress | None = None
+    ) -> np.ndarray:
+        """Return `pixels`, `scale` times as large, with the same type and channels.
+
+        Args:
+            pixels: HW, or HWC with grey, grey and alpha, RGB or RGBA; uint8, uint16, or float32
+                in [0, 1]; any strides. Alpha is straight, not premultiplied.
+            out: an array to hold the result; any strides.
+            progress: gets the finished share a few times a second, and may raise to stop the work.
+        """
+        pixels = _checked_pixels(pixels)
+        shape = (pixels.shape[0] * self.scale, pixels.shape[1] * self.scale, *pixels.shape[2:])
+        if out is None:
+            out = np.empty(shape, pixels.dtype)
+        else:
+            _check_out(out, shape, pixels.dtype)
+            if np.may_share_memory(pixels, out):
+                pixels = pixels.copy()
+
+        source, target = np.atleast_3d(pixels, out)
+        if source.shape[2] in (2, 4):
+            self._run(self._alpha_network, source[..., -1:], target[..., -1:], None)
+            source, target = extend_visible(source[..., :-1], source[..., -1]), target[..., :-1]
+        network = self._colour_network if source.shape[2] == 3 else self._grey_network
+        enlarge = self._enlarge_eight_ways if self.ensemble else self._enlarge
+        enlarge(network, source, target, progress)
+        if out.dtype == np.float32:
+            np.clip(out, 0, 1, out=out)
+        return out
+
+    @cached_property
+    def _grey_network(self) -> "Network":
+        return self._build(*grey_graph(self.model))
+
+    @cached_property
+    def _alpha_network(self) -> "Network":
+        return self._build(*alpha_graph(self.model))
+
+    def _build(self, graph: Graph, weights: Mapping[str, np.ndarray]) -> "Network":
+        if self.device == "cpu":
+            return build_network(graph, weights)
+        return cuda.HostNetwork(graph, weights, int(self.device.removeprefix("cuda:")))
+
+    def _enlarge_eight_ways(
+        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
+    ) -> None:
+        # Floats, because the mean is taken before rounding and clamping.
+        total, single = np.zeros(target.shape, np.float32), np.empty(target.shape, np.float32)
+        for done, (transposed, down, across) in enumerate(_ORIENTATIONS):
+            turned_source, turned_single = (
+                (array.swapaxes(0, 1) if transposed else array)[::down, ::across]
+                for array in (source, single)
+            )
+            report = None if progress is None else partial(_report_pass, progress, done)
+            self._enlarge(network, turned_source, turned_single, report)
+            total += single
+        total /= len(_ORIENTATIONS)
+        if target.dtype != np.float32:
+            total.clip(0, 1, out=total)
+            total *= np.iinfo(target.dtype).max
+            total.round(out=total)
+        target[...] = total
+
+    def _enlarge(
+        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
+    ) -> None:
+        rows, columns = (max(self.model.min_size - side, 0) for side in source.shape[:2])
+        if not (rows or columns):
+            self._run(network, source, target, progress)
+            return
+        padded = np.pad(source, ((0, rows), (0, columns), (0, 0)), mode="edge")
+        height, width, channels = padded.shape
+        result = np.empty((height * self.scale, width * self.scale, channels), target.dtype)
+        self._run(network, padded, result, progress)
+        target[...] = result[: target.shape[0], : target.shape[1]]
+
+    def _run(
+        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
+    ) -> None:
+        network.run(
+            view(source.transpose(2, 0, 1)[None]),
+            view(target.transpose(2, 0, 1)[None]),
+            self.threads,
+            self.precision == "fast",
+            progress,
+        )
+
+
+def resolve_device(device: str) -> str:
+    """Return "cpu" or "cuda:N"."""
+    if device == "auto":
+        device = "cuda" if cuda.available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", device):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    return "cuda:0" if device == "cuda" else device
+
+
+def _report_pass(progress: Progress, done: int, share: float) -> None:
+    progress((done + share) / len(_ORIENTATIONS))
+
+
+def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
+    pixels = np.asarray(pixels)
+    if pixels.dtype.type not in (np.uint8, np.uint16, np.float32):
+        raise ValueError(f"pixels must have dtype uint8, uint16 or float32, not {pixels.dtype}")
+    if not (pixels.ndim == 2 or (pixels.ndim == 3 and 1 <= pixels.shape[2] <= 4)):
+        raise ValueError(
+            "pixels must have shape (height, width) or (height, width, 1 to 4 channels), "
+            f"not {pixels.shape}"
+        )
+    if pixels.size == 0:
+        raise ValueError(f"pixels are empty: their shape is {pixels.shape}")
+    if pixels.dtype.kind == "f":
+        low, high = pixels.min(), pixels.max()
+        if not -_FLOAT_LIMIT <= low <= high <= _FLOAT_LIMIT:
+            raise ValueError(
+                f"float pixels must be finite and in [0, 1], but these span {low:g} to {high:g}"
+            )
+    return np.require(pixels, pixels.dtype.type, "A")
+
+
+def _check_out(out: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if not isinstance(out, np.ndarray):
+        raise ValueError(f"out must be a numpy array, not {type(out).__name__}")
+    if (out.shape, out.dtype) != (shape, dtype):
+        raise ValueError(
+            f"out must have shape {shape} and dtype {dtype}, not {out.shape} and {out.dtype}"
+        )
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
