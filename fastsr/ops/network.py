@@ -12,7 +12,7 @@ from fastsr.runtime.graph import Graph
 
 def run_network(graph: Graph, x: Tensor, weights: Sequence[Tensor]) -> Tensor:
     """`weights` are in the order of ``graph.weight_names``."""
-    return _network(x, list(weights), graph.to_json())
+    return network(x, list(weights), graph.json)
 
 
 def has_kernels_for(x: Tensor) -> bool:
@@ -31,4 +31,4 @@ def _describe(x: Tensor, weights: list[Tensor], text: str) -> tuple[Graph, list[
     return graph, weights
 
 
-_network = define("network", "Tensor[] weights, str graph", _describe)
+network = define("network", "Tensor[] weights, str graph", _describe)

@@ -1,0 +1,92 @@
+"""torch.fx, set up to record what a module does in eval mode as calls to torch's functions."""
+
+import operator
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, fx, nn
+
+# While it traces, fx patches nn.Module for the whole process.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def trace(module: nn.Module) -> fx.Graph:
+    """Each node's ``meta`` names its ``"layer"``, and holds the ``"tensor"`` of a ``get_attr``.
+
+    `module` is left as it was, and its hooks do not run.
+    """
+    root = nn.Sequential(eval_twin(module))  # fx stores constants on the root
+    with _ONE_AT_A_TIME:
+        graph = _Tracer(root[0]).trace(root)
+    for node in graph.find_nodes(op="get_attr"):
+        node.meta["tensor"] = operator.attrgetter(node.target)(root)
+    return graph
+
+
+def eval_twin(module: nn.Module) -> nn.Module:
+    """A copy in eval mode that shares the tensors, for a `forward` that assigns to attributes."""
+    twin = object.__new__(type(module))
+    children = {name: eval_twin(m) for name, m in module._modules.items() if m is not None}
+    vars(twin).update(
+        vars(module),
+        training=False,
+        _buffers=module._buffers.copy(),
+        _modules=module._modules | children,
+    )
+    return twin
+
+
+def unsupported(layer: str, reason: object) -> ValueError:
+    return ValueError(f"the engine cannot run {layer}: {reason}")
+
+
+class _Proxy(fx.Proxy):
+    """fx records ``a += b`` as ``a = a + b``, which is wrong when ``a`` has another name too."""
+
+    def _in_place(self, function: Callable[..., Any], other: Any) -> Any:
+        return self.tracer.create_proxy("call_function", function, (self, other), {})
+
+    def __iadd__(self, other: Any) -> Any:
+        return self._in_place(operator.iadd, other)
+
+    def __isub__(self, other: Any) -> Any:
+        return self._in_place(operator.isub, other)
+
+    def __imul__(self, other: Any) -> Any:
+        return self._in_place(operator.imul, other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return self._in_place(operator.itruediv, other)
+
+
+class _Tracer(fx.Tracer):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.thread = threading.get_ident()
+        self.names = {id(layer): name for name, layer in module.named_modules()}
+        self.layers = [type(module).__name__]
+
+    def proxy(self, node: fx.Node) -> fx.Proxy:
+        node.meta["layer"] = self.layers[-1]
+        return _Proxy(node, self)
+
+    def trace(self, root: Any, concrete_args: Any = None) -> fx.Graph:
+        try:
+            return super().trace(root, concrete_args)
+        except (ValueError, TypeError, RuntimeError, AssertionError) as error:
+            raise unsupported(self.layers[-1], f"torch.fx cannot trace it ({error})") from error
+
+    def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
+        if threading.get_ident() != self.thread:
+            return forward(*args, **kwargs)
+        name, kind = self.names.get(id(m)), type(m).__name__
+        self.layers.append(f"layer '{name}' ({kind})" if name else kind)
+        result = m.forward(*args, **kwargs)
+        self.layers.pop()
+        return result
+
+    def getattr(self, attr: str, attr_val: Tensor, parameter_proxy_cache: Any) -> Any:
+        if threading.get_ident() != self.thread:
+            return attr_val
+        return super().getattr(attr, attr_val, parameter_proxy_cache)
