@@ -1,4 +1,4 @@
-"""Graphs that fit a model to a picture's channels, so that colour is converted inside the engine."""
+"""Graphs that fit a model to a picture's channels, so that the engine converts the colours."""
 
 from dataclasses import replace
 

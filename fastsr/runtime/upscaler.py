@@ -3,12 +3,12 @@
 import itertools
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+import _fastsr
 import numpy as np
 
-import _fastsr
 from fastsr.runtime import cuda
 from fastsr.runtime.colour import alpha_graph, colour_graph, grey_graph
 from fastsr.runtime.engine import build_network, view
@@ -88,6 +88,8 @@ class Upscaler:
         enlarge(network, source, target, progress)
         if out.dtype == np.float32:
             np.clip(out, 0, 1, out=out)
+        if progress:
+            progress(1.0)
         return out
 
     @cached_property
@@ -113,7 +115,7 @@ class Upscaler:
                 (array.swapaxes(0, 1) if transposed else array)[::down, ::across]
                 for array in (source, single)
             )
-            report = None if progress is None else partial(_report_pass, progress, done)
+            report = part_of(progress, done, len(_ORIENTATIONS))
             self._enlarge(network, turned_source, turned_single, report)
             total += single
         total /= len(_ORIENTATIONS)
@@ -157,8 +159,9 @@ def resolve_device(device: str) -> str:
     return "cuda:0" if device == "cuda" else device
 
 
-def _report_pass(progress: Progress, done: int, share: float) -> None:
-    progress((done + share) / len(_ORIENTATIONS))
+def part_of(progress: Progress | None, done: int, count: int) -> Progress | None:
+    """The callback for one of `count` equal parts, after `done` others."""
+    return None if progress is None else lambda share: progress((done + share) / count)
 
 
 def _checked_pixels(pixels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,20 @@
+"""How much more memory this process may take."""
+
+import resource
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def free_memory() -> int:
+    used = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available]
+    if (address_limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        room.append(address_limit - used.vms)
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            room.append(int(Path(path).read_text()) - used.rss)
+    return max(min(room), 0)

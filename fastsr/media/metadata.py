@@ -1,0 +1,50 @@
+"""What passes from a picture to its result besides the pixels."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pyvips
+
+PROFILE = "icc-profile-data"
+_XMP = "xmp-data"
+# The rest describes the old pixels (palette, bit depth, thumbnail) and would mislead the saver.
+_KEPT = (
+    PROFILE,
+    _XMP,
+    "exif-",
+    "iptc-data",
+    "png-comment-",
+    "image-description",
+    "resolution-unit",
+    "delay",
+    "loop",
+)
+_XMP_ORIENTATION = re.compile(rb"""(tiff:Orientation\s*(?:=\s*["']|>)\s*)[2-8]""")
+
+
+def field(image: pyvips.Image, name: str, default: Any = None) -> Any:
+    return image.get(name) if image.get_typeof(name) else default
+
+
+@dataclass(frozen=True)
+class Metadata:
+    fields: dict[str, tuple[int, Any]]
+    """libvips's type and the value, by name."""
+    resolution: tuple[float, float]
+
+    @classmethod
+    def of(cls, image: pyvips.Image) -> "Metadata":
+        names = (name for name in image.get_fields() if name.startswith(_KEPT))
+        fields = {name: (image.get_typeof(name), image.get(name)) for name in names}
+        turned = field(image, "orientation", 1) >= 5
+        return cls(fields, (image.yres, image.xres) if turned else (image.xres, image.yres))
+
+    def attached_to(self, upright: pyvips.Image) -> pyvips.Image:
+        """The saver brings EXIF's orientation and size up to date; XMP it copies unread."""
+        image = upright.copy(xres=self.resolution[0], yres=self.resolution[1])
+        for name, (kind, value) in self.fields.items():
+            if name == _XMP:
+                value = _XMP_ORIENTATION.sub(rb"\g<1>1", value)
+            image.set_type(kind, name, value)
+        return image
