@@ -12,6 +12,8 @@ from torch.fx import Proxy
 from torch.nn import functional as F
 
 from fastsr.models.branches import Branches
+from fastsr.models.dispatch import Dispatcher
+from fastsr.models.lowering import lower
 from fastsr.runtime.model_file import CHANNELS, WEIGHTS_NAME, Colour, SavedModel, listed
 from fastsr.runtime.sources import Source, open_model
 
@@ -34,6 +36,7 @@ class Model(nn.Module):
         self.config = config
         self.scale: int = config["scale"]
         self.origin = self.licence = "unknown"
+        self._dispatcher = Dispatcher()
 
     def layers(self, x: Tensor) -> Tensor:
         """The network in plain torch, on an input of at least `min_size`."""
@@ -56,7 +59,8 @@ class Model(nn.Module):
         return result[:, :, : height * self.scale, : width * self.scale].contiguous()
 
     def _run(self, x: Tensor) -> Tensor:
-        return self.layers(x)
+        result = None if self.training else self._dispatcher(self, x)
+        return self.layers(x) if result is None else result
 
     def fuse(self: M) -> M:
         """A copy in the deployed form: each set of branches merged into one convolution."""
@@ -69,8 +73,6 @@ class Model(nn.Module):
 
     def to_saved(self, origin: str | None = None, licence: str | None = None) -> SavedModel:
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
-        from fastsr.models.lowering import lower
-
         deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
         graph, weights = lower(deployed, CHANNELS[self.colour])
         return SavedModel(

@@ -14,6 +14,10 @@ class Branches(nn.Module):
     fused_name: ClassVar[str]
     """What published checkpoints call the merged convolution."""
 
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.inputs, self.outputs = inputs, outputs
+
     def merge(self) -> tuple[Tensor, Tensor]:
         """The weight and bias of the one convolution."""
         raise NotImplementedError
@@ -31,13 +35,17 @@ class Branches(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return F.conv2d(x, *self.merged(), padding=1)
 
+    def outline(self) -> nn.Sequential:
+        """The deployed form without values, which costs no memory and no random numbers."""
+        with torch.device("meta"):
+            return self.plain(self.inputs, self.outputs).train(self.training)
+
     def fuse(self) -> nn.Sequential:
         weight, bias = self.merged()
-        with torch.device("meta"):  # leaves the random generator alone
-            fused = self.plain(weight.shape[1], weight.shape[0])
+        fused = self.outline()
         state = {"weight": weight.detach().contiguous(), "bias": bias.detach()}
         fused[0].load_state_dict(state, assign=True)
-        return fused.train(self.training)
+        return fused
 
 
 def conv3x3(inputs: int, outputs: int) -> nn.Conv2d:

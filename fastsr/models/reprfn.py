@@ -40,7 +40,7 @@ class RepBlock(Branches):
     fused_name = "rbr_reparam"
 
     def __init__(self, channels: int) -> None:
-        super().__init__()
+        super().__init__(channels, channels)
         self.rbr_3x3_branch = conv3x3(channels, channels)
         self.rbr_3x1_branch = nn.Conv2d(channels, channels, (3, 1), padding=(1, 0))
         self.rbr_1x3_branch = nn.Conv2d(channels, channels, (1, 3), padding=(0, 1))
@@ -58,7 +58,11 @@ class RepBlock(Branches):
             self.rbr_1x3_branch,
             self.rbr_1x1_branch,
         )
-        edges = self.rbr_conv1x1_sbx_branch, self.rbr_conv1x1_sby_branch, self.rbr_conv1x1_lpl_branch
+        edges = (
+            self.rbr_conv1x1_sbx_branch,
+            self.rbr_conv1x1_sby_branch,
+            self.rbr_conv1x1_lpl_branch,
+        )
         widen, narrow = self.rbr_1x1_3x3_branch_1x1.weight, self.rbr_1x1_3x3_branch_3x3.weight
         identity = torch.eye(len(narrow), dtype=narrow.dtype, device=narrow.device)
         terms = [(_as_3x3(conv.weight), conv.bias) for conv in convs]

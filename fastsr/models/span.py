@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx import Proxy
 from torch.nn import functional as F
 
 from fastsr.models.base import Model
@@ -18,7 +19,7 @@ class Chain(Branches):
     fused_name = "eval_conv"
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
+        super().__init__(inputs, outputs)
         self.sk = nn.Conv2d(inputs, outputs, 1)
         self.conv = nn.ModuleList(
             [
@@ -41,6 +42,11 @@ def _conv(inputs: int, outputs: int, plain: bool) -> nn.Module:
     return Chain.plain(inputs, outputs) if plain else Chain(inputs, outputs)
 
 
+def _normalised(x: Tensor) -> Tensor:
+    mean = torch.tensor(MEAN) if isinstance(x, Proxy) else x.new_tensor(MEAN)
+    return (x - mean.view(3, 1, 1)) * 255
+
+
 class SPAB(nn.Module):
     def __init__(self, channels: int, plain: bool) -> None:
         super().__init__()
@@ -59,15 +65,11 @@ class SPAN(Model):
     With `normalise`, the input is centred and multiplied by 255; the output never is.
     """
 
-    mean: Tensor
-
     def __init__(
         self, scale: int = 4, channels: int = 48, normalise: bool = True, plain: bool = False
     ) -> None:
         super().__init__(scale=scale, channels=channels, normalise=normalise, plain=plain)
         self.normalise = normalise
-        mean = torch.tensor(MEAN, device="cpu").view(1, 3, 1, 1)
-        self.register_buffer("mean", mean, persistent=False)
         self.conv_1 = _conv(3, channels, plain)
         self.block_1, self.block_2, self.block_3, self.block_4, self.block_5, self.block_6 = (
             SPAB(channels, plain) for _ in range(6)
@@ -77,7 +79,7 @@ class SPAN(Model):
         self.upsampler = nn.Sequential(conv3x3(channels, 3 * scale**2), nn.PixelShuffle(scale))
 
     def layers(self, x: Tensor) -> Tensor:
-        shallow = self.conv_1((x - self.mean) * 255 if self.normalise else x)
+        shallow = self.conv_1(_normalised(x) if self.normalise else x)
         early = deep = self.block_1(shallow)[0]
         for block in (self.block_2, self.block_3, self.block_4, self.block_5, self.block_6):
             deep, late = block(deep)

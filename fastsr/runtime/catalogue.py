@@ -29,7 +29,7 @@ CATALOGUE = {
     "reprfn-x3": Entry(3, "clean pictures"),
     "reprfn-x4": Entry(4, "clean pictures"),
     "tiny-x2": Entry(2, "live video on small boards"),
-    "prcn-x4": Entry(4, "aligned faces of about 32×32", "non-commercial research only (CelebA)"),
+    "prcn-x4": Entry(4, "aligned faces of about 32×32", "non-commercial (CelebA)"),
     "reprfn-ntire-x4": Entry(
         4,
         "clean photographs only; the RepRFN authors' weights",

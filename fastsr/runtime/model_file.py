@@ -47,12 +47,15 @@ class SavedModel:
     origin: str = "unknown"
     licence: str = "unknown"
 
+    def description(self) -> dict[str, Any]:
+        """Every field but the graph and the weights."""
+        return {name: getattr(self, name) for name in _DESCRIPTION}
+
     def save(self, path: str | PathLike[str]) -> None:
         from safetensors.numpy import save
 
         self.validate()
-        header = {name: getattr(self, name) for name in _DESCRIPTION}
-        header |= {"format_version": FORMAT_VERSION, "graph": self.graph.to_json()}
+        header = {"format_version": FORMAT_VERSION, **self.description(), "graph": self.graph.json}
         weights = {name: np.ascontiguousarray(weight) for name, weight in self.weights.items()}
         with replacing(Path(path)) as partial:
             partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(header)}))
@@ -64,8 +67,8 @@ class SavedModel:
             with safe_open(path, "numpy") as file:
                 header = _parse_header(file.metadata() or {})
                 names = file.keys()
-                if odd := [name for name in names if file.get_slice(name).get_dtype() != "F32"]:
-                    raise ValueError(f"weights that are not float32: {listed(odd)}")
+                # Before they are read, as numpy lacks some of the format's types.
+                _refuse("not float32", [n for n in names if file.get_slice(n).get_dtype() != "F32"])
                 weights = {name: file.get_tensor(name) for name in names}
             description: dict[str, Any] = {name: header.get(name) for name in _DESCRIPTION}
             model = cls(Graph.from_json(header.get("graph", "")), weights, **description)
@@ -86,10 +89,10 @@ class SavedModel:
             raise ValueError(
                 f"its colour is {self.colour!r}, but its graph takes {self.graph.channels} channels"
             )
-        if surplus := sorted(self.weights.keys() - self.graph.weight_names):
-            raise ValueError(f"surplus weights: {listed(surplus)}")
-        if broken := [name for name, value in self.weights.items() if not np.isfinite(value).all()]:
-            raise ValueError(f"weights that are not finite: {listed(broken)}")
+        weights = self.weights.items()
+        _refuse("not in its graph", sorted(self.weights.keys() - self.graph.weight_names))
+        _refuse("not float32", [name for name, value in weights if value.dtype != np.float32])
+        _refuse("not finite", [name for name, value in weights if not np.isfinite(value).all()])
         self._validate_sizes()
 
     def _validate_sizes(self) -> None:
@@ -105,11 +108,20 @@ class SavedModel:
         if not result(side, side) or (side > 1 and result(side - 1, side - 1)):
             raise ValueError(f"its min_size is {side}, but that is not its graph's smallest input")
         for height, width in (side, side), (side + 1, side + 2), (side + 1009, side + 601):
-            if result(height, width) != (self.graph.channels, height * self.scale, width * self.scale):
+            if result(height, width) != (
+                self.graph.channels,
+                height * self.scale,
+                width * self.scale,
+            ):
                 raise ValueError(
                     f"its scale is {self.scale} and its colour {self.colour!r}, but from "
                     f"{width}×{height} its graph gives the shape {result(height, width)}"
                 )
+
+
+def _refuse(fault: str, names: list[str]) -> None:
+    if names:
+        raise ValueError(f"weights that are {fault}: {listed(names)}")
 
 
 def _parse_header(metadata: dict[str, str]) -> dict[str, Any]:

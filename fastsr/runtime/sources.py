@@ -25,7 +25,9 @@ def open_model(source: Source) -> SavedModel:
     """A catalogue name comes before a file or folder of that name; write ``./name`` for those."""
     path = _locate(source)
     if path.stat().st_size > LARGEST_FILE:
-        raise ValueError(f"{path} is too large to be a model: the limit is {LARGEST_FILE >> 30} GiB")
+        raise ValueError(
+            f"{path} is too large to be a model: the limit is {LARGEST_FILE >> 30} GiB"
+        )
     return SavedModel.read(path) if is_model_file(path) else _open_checkpoint(path)
 
 
@@ -46,10 +48,10 @@ def _locate(source: Source) -> Path:
     path = Path(source).expanduser()
     if path.is_file():
         return path
-    if (path / WEIGHTS_NAME).is_file():
+    if source and path.is_dir():  # Path("") is the current folder
+        if not (path / WEIGHTS_NAME).is_file():
+            raise FileNotFoundError(f"the folder {path} holds no {WEIGHTS_NAME}")
         return path / WEIGHTS_NAME
-    if path.is_dir():
-        raise FileNotFoundError(f"the folder {path} holds no {WEIGHTS_NAME}")
     # A mistyped path should not go out to the network.
     looks_local = path.suffix.lower() in _CHECKPOINT_SUFFIXES or path.parent.exists()
     if isinstance(source, str) and _HUB_ID.fullmatch(source) and not looks_local:

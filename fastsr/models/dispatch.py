@@ -1,0 +1,131 @@
+"""Runs a module as one op where that gives what its layers would, however it has been changed."""
+
+import operator
+import warnings
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as torch_module
+from torch.utils._python_dispatch import _disable_current_modes
+
+from fastsr.models.branches import Branches
+from fastsr.models.lowering import lower
+from fastsr.models.tracing import eval_twin
+from fastsr.ops.network import has_kernels_for, network
+
+_HOOKS = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
+
+
+class _Lowered(NamedTuple):
+    """In plain values, which torch.compile takes as constants."""
+
+    graph: str
+    weight_names: tuple[str, ...]
+    constant_names: tuple[str, ...]
+    """The buffers whose values went into the graph."""
+
+
+class Dispatcher:
+    """Lowering takes milliseconds, so its result is kept for as long as the module is the same."""
+
+    def __init__(self) -> None:
+        self._snapshot: _Snapshot | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dispatcher, ()  # a copy of the module lowers itself
+
+    def __call__(self, module: nn.Module, x: Tensor) -> Tensor | None:
+        """What `module` gives in eval mode, or None where only its own layers will do."""
+        if not has_kernels_for(x):
+            if x.is_cuda and x.dtype != torch.float64 and not torch.compiler.is_compiling():
+                warnings.warn("fastsr has no kernels for this GPU; using torch's", stacklevel=1)
+            return None
+        if torch.compiler.is_compiling():
+            return _run_while_compiling(module, x)
+        snapshot = self._snapshot
+        if snapshot is None or not snapshot.matches(module):
+            snapshot = self._snapshot = _Snapshot(module)
+        if snapshot.lowered is None or any(snapshot.hooks):
+            return None
+        weights = snapshot.weights or _weights(module, snapshot.lowered.weight_names)
+        return network(x, weights, snapshot.lowered.graph)
+
+
+class _Snapshot:
+    """A module lowered, with all that the graph depends on. The ops watch the weights' values."""
+
+    def __init__(self, module: nn.Module) -> None:
+        layers = list(module.modules())
+        self.hooks = _hooks(module)
+        self.attributes = [table for layer in layers for table in (vars(layer), layer._modules)]
+        self.kept_attributes = [dict(table) for table in self.attributes]
+        self.tables: list[Any] = [t for m in layers for t in (m._parameters, m._buffers) if t]
+        self.kept_tensors = self._tensors()
+        self.constants: list[tuple[Tensor, Tensor]] = []
+        self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
+        self.lowered = _lower(module)
+        if self.lowered:
+            buffers = map(module.get_buffer, self.lowered.constant_names)
+            # Reading a GPU's memory at each call would wait for it.
+            self.constants = [(buffer, buffer.clone()) for buffer in buffers if buffer.is_cpu]
+            if not any(isinstance(layer, Branches) for layer in layers):
+                self.weights = _weights(module, self.lowered.weight_names)
+
+    def _tensors(self) -> list[Tensor | None]:
+        return [tensor for table in self.tables for tensor in table.values()]
+
+    def matches(self, module: nn.Module) -> bool:
+        try:
+            return (
+                vars(module) is self.attributes[0]
+                and self.attributes == self.kept_attributes  # quick: identical values are equal
+                and all(map(operator.is_, self._tensors(), self.kept_tensors))
+                and all(torch.equal(*pair) for pair in self.constants)
+            )
+        except (RuntimeError, ValueError):  # an array among the attributes was replaced
+            return False
+
+
+def _hooks(module: nn.Module) -> list[dict[int, Any]]:
+    """The live tables of the hooks that the engine would pass by."""
+    inner = [getattr(m, kind) for m in module.modules() if m is not module for kind in _HOOKS]
+    return inner + [getattr(torch_module, f"_global{kind}") for kind in _HOOKS]
+
+
+def _lower(module: nn.Module, *guarded: Any) -> _Lowered | None:
+    """torch.compile calls this instead of tracing it, and again whenever `guarded` changes."""
+    twin = eval_twin(module)
+    with _disable_current_modes():  # torch.export would record this, and fake its constants
+        for name, layer in module.named_modules(remove_duplicate=False):
+            if isinstance(layer, Branches):
+                twin.set_submodule(name, layer.outline())
+        try:
+            graph, weights = lower(twin)
+        except ValueError as error:
+            warnings.warn(f"{error}; using torch's layers, which are slower", stacklevel=1)
+            return None
+    constants = tuple(name for name, _ in twin.named_buffers() if name not in weights)
+    return _Lowered(graph.json, graph.weight_names, constants)
+
+
+# This is ``torch.compiler.assume_constant_result``, less its second of importing dynamo.
+_lower._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _weights(module: nn.Module, names: tuple[str, ...]) -> list[Tensor]:
+    weights: dict[str, Tensor] = dict([*module.named_parameters(), *module.named_buffers()])
+    for name, layer in module.named_modules(remove_duplicate=False):
+        if isinstance(layer, Branches):
+            conv = f"{name}.{layer.fused_name}"
+            weights[f"{conv}.weight"], weights[f"{conv}.bias"] = layer.merged()
+    return [weights[name] for name in names]
+
+
+def _run_while_compiling(module: nn.Module, x: Tensor) -> Tensor | None:
+    if any(_hooks(module)):
+        return None
+    lowered = _lower(module, *[id(layer) for layer in module.modules()])
+    if lowered is None or lowered.constant_names:  # a compiled call cannot compare their values
+        return None
+    return network(x, _weights(module, lowered.weight_names), lowered.graph)
