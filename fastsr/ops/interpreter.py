@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, fx
 from torch.nn import functional as F
 
+from fastsr.ops.tensors import layout
 from fastsr.runtime import graph as g
 
 
@@ -19,6 +20,16 @@ def interpret(graph: g.Graph, x: Tensor, weights: Sequence[Tensor]) -> Tensor:
         values[i + 1] = _apply(node, named, *(values[value] for value in node.inputs))
         values = {value: t for value, t in values.items() if last_reader.get(value) != i}
     return values[len(graph.nodes)]
+
+
+def with_torch(
+    graph: g.Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
+) -> Tensor:
+    """The backend made of torch's own layers."""
+    if not x.is_floating_point() and weights:
+        raise ValueError(f"expected a floating-point input, got {x.dtype}")
+    y = interpret(graph, x.to(dtype), [w.to(dtype) for w in weights])
+    return y.to(dtype).contiguous(memory_format=layout(x))
 
 
 def bicubic(x: Tensor, scale: int) -> Any:

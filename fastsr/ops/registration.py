@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastsr.ops import cpu
+from fastsr.ops import cpu, cuda
 from fastsr.ops.gradients import fill_slots, recomputed, tensor_slots
-from fastsr.ops.interpreter import interpret
-from fastsr.ops.tensors import DTYPES, empty_result, layout
+from fastsr.ops.interpreter import with_torch
+from fastsr.ops.tensors import DTYPES, empty_result
 from fastsr.runtime.graph import Conv, Graph, Resize
 
 Backend = Callable[[Graph, Tensor, Sequence[Tensor], torch.dtype, bool], Tensor]
@@ -19,7 +19,7 @@ Backend = Callable[[Graph, Tensor, Sequence[Tensor], torch.dtype, bool], Tensor]
 Describe = Callable[..., tuple[Graph, Sequence[Tensor]]]
 """From an op's arguments to its graph, and to its tensors after `x` in the order they came in."""
 
-BACKENDS: dict[str, Backend] = {"cpu": cpu.run}
+BACKENDS: dict[str, Backend] = {"cpu": cpu.run, "cuda": cuda.run}
 """The engine for each device type. Other devices run torch's own layers."""
 
 DESCRIPTIONS: dict[Any, Describe] = {}
@@ -57,16 +57,6 @@ def channels_of(x: Tensor) -> int:
     if x.dim() != 4:
         raise ValueError(f"expected a batch of shape (N, C, H, W), got {tuple(x.shape)}")
     return int(x.shape[1])
-
-
-def with_torch(
-    graph: Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
-) -> Tensor:
-    """The backend made of torch's own layers."""
-    if not x.is_floating_point() and weights:
-        raise ValueError(f"expected a floating-point input, got {x.dtype}")
-    y = interpret(graph, x.to(dtype), [w.to(dtype) for w in weights])
-    return y.to(dtype).contiguous(memory_format=layout(x))
 
 
 class Recomputation:
