@@ -57,17 +57,21 @@ std::vector<Size> value_sizes(const Plan& plan, const View& source, const View& 
   return sizes;
 }
 
+Range resized_from(Resampling resampling, Range part, int size, int resized) {
+  const int count = tap_count(resampling);
+  const Taps low = taps_at(resampling, part.begin, size, resized);
+  const Taps high = taps_at(resampling, part.end - 1, size, resized);
+  return {*std::min_element(low.index, low.index + count),
+          *std::max_element(high.index, high.index + count) + 1};
+}
+
 Range source_range(const Plan& plan, const std::vector<Size>& sizes, int value, Axis axis,
                    Range part) {
   const Stage& stage = plan.stages[value - 1];
   const int size = sizes[stage.sources[0]][axis], last = part.end - 1;
   if (stage.head == Stage::kShuffle) return {part.begin / stage.scale, last / stage.scale + 1};
   if (stage.head == Stage::kResize) {
-    const int count = tap_count(stage.resampling);
-    const Taps low = taps_at(stage.resampling, part.begin, size, sizes[value][axis]);
-    const Taps high = taps_at(stage.resampling, last, size, sizes[value][axis]);
-    return {*std::min_element(low.index, low.index + count),
-            *std::max_element(high.index, high.index + count) + 1};
+    return resized_from(stage.resampling, part, size, sizes[value][axis]);
   }
   const Window& window = stage.window[axis];
   return {std::clamp(part.begin * window.stride - window.padding, 0, size),

@@ -42,6 +42,9 @@ std::vector<Size> value_sizes(const Plan& plan, int64_t height, int64_t width);
 // The same, having checked that the views are the plan's input and result.
 std::vector<Size> value_sizes(const Plan& plan, const View& source, const View& target);
 
+// The pixels that `part` of an axis is made from, when `size` is resized to `resized`.
+Range resized_from(Resampling resampling, Range part, int size, int resized);
+
 // The part of its sources, within the picture, that `part` of a stage's result reads.
 Range source_range(const Plan& plan, const std::vector<Size>& sizes, int value, Axis axis,
                    Range part);

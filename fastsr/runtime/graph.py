@@ -128,7 +128,8 @@ class Graph:
     def records(self) -> list[dict[str, Any]]:
         return [{"op": type(node).__name__, **vars(node)} for node in self.nodes]
 
-    def to_json(self) -> str:
+    @cached_property
+    def json(self) -> str:
         return json.dumps({"channels": self.channels, "nodes": self.records()})
 
     @classmethod

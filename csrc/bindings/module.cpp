@@ -1,0 +1,62 @@
+// The extension module. stubs/_fastsr.pyi documents it.
+#include <cstring>
+
+#include "bindings/convert.h"
+#include "bindings/progress.h"
+#include "cpu/dispatch.h"
+#include "cpu/network.h"
+#include "engine/cores.h"
+
+namespace fastsr {
+namespace {
+
+using cpu::Network;
+
+std::unique_ptr<Network> make_network(const py::object& channels, const py::list& nodes,
+                                      const py::dict& weights) {
+  return std::make_unique<Network>(to_graph(channels, nodes, to_weights(weights)));
+}
+
+py::tuple output_shape(const Network& network, int64_t height, int64_t width) {
+  const Plan& plan = network.plan();
+  const Size size = value_sizes(plan, height, width).back();
+  return py::make_tuple(plan.output_channels(), size[kRows] * plan.shuffle,
+                        size[kColumns] * plan.shuffle);
+}
+
+bool holds(const Network& network, const std::vector<uintptr_t>& addresses) {
+  const std::vector<Weight>& weights = network.plan().weights;
+  require(addresses.size() <= weights.size(), "more addresses than weights");
+  return std::equal(addresses.begin(), addresses.end(), weights.begin(),
+                    [](uintptr_t address, const Weight& kept) {
+                      return !std::memcmp(reinterpret_cast<void*>(address), kept.values.data(),
+                                          kept.values.size() * sizeof(float));
+                    });
+}
+
+void run(const Network& network, const ViewFields& source, const ViewFields& target, int threads,
+         bool fast, const py::object& progress) {
+  const View from = to_view(source), to = to_view(target);
+  {
+    const py::gil_scoped_release released;
+    network.run(from, to, {threads, fast, python_progress(progress)});
+  }
+  if (!progress.is_none()) progress(1.0);
+}
+
+}  // namespace
+}  // namespace fastsr
+
+PYBIND11_MODULE(_fastsr, module) {
+  using namespace fastsr;
+  using namespace pybind11::literals;
+  py::class_<cpu::Network>(module, "Network")
+      .def(py::init(&make_network), "channels"_a, "nodes"_a, "weights"_a)
+      .def("output_shape", &output_shape, "height"_a, "width"_a)
+      .def("holds", &holds, "addresses"_a)
+      .def("run", &run, "source"_a, "target"_a, "threads"_a, "fast"_a = false,
+           "progress"_a = py::none());
+  module.def("isa", &cpu::isa_name);
+  module.def("has_fast_kernels", [] { return cpu::isa().has_fast_kernels; });
+  module.def("available_threads", &available_threads);
+}

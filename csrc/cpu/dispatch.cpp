@@ -1,0 +1,55 @@
+#include "cpu/dispatch.h"
+
+#include <cstdlib>
+#include <string>
+
+#include "engine/errors.h"
+
+namespace fastsr::cpu {
+
+// One build of kernels.cpp for each, from cmake/isas.cmake.
+#define FASTSR_BUILD(name, supported) \
+  namespace name {                    \
+  extern const Isa kIsa;              \
+  }
+#include "cpu/builds.inc"
+#undef FASTSR_BUILD
+
+namespace {
+
+struct Build {
+  const char* name;
+  const Isa* isa;
+  bool supported;
+};
+
+Build choose() {
+  const Build builds[] = {
+#define FASTSR_BUILD(name, supported) {#name, &name::kIsa, static_cast<bool>(supported)},
+#include "cpu/builds.inc"
+#undef FASTSR_BUILD
+  };
+  const char* variable = std::getenv("FASTSR_ISA");
+  const std::string cap = variable ? variable : "";
+  std::string names;
+  Build best = builds[0];
+  for (const Build& build : builds) {
+    if (build.supported) best = build;
+    if (build.name == cap) return best;
+    names += std::string(" ") + build.name;
+  }
+  require(cap.empty(), "FASTSR_ISA is '", cap, "', but this build has only:", names);
+  return best;
+}
+
+const Build& chosen() {
+  static const Build build = choose();
+  return build;
+}
+
+}  // namespace
+
+const Isa& isa() { return *chosen().isa; }
+const char* isa_name() { return chosen().name; }
+
+}  // namespace fastsr::cpu

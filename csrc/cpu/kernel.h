@@ -1,0 +1,72 @@
+// The contract between the executor and the kernels of one instruction set.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "engine/geometry.h"
+#include "engine/memory.h"
+
+namespace fastsr::cpu {
+
+// The rows of one value that are held at the moment, addressed as in the whole picture.
+//
+// A pixel is `pitch` floats: its channels, then finite padding up to a whole number of vectors.
+// Only an input of less than a vector, which nothing but direct convolutions read, goes without the
+// padding. A row may be overrun by one vector.
+struct Rows {
+  float** ring = nullptr;
+  int ring_mask = 0;
+  Size size{};
+  Range columns;
+  int channels = 0, pitch = 0;
+
+  float* at(int y, int x) const {
+    return ring[y & ring_mask] + static_cast<ptrdiff_t>(x - columns.begin) * pitch;
+  }
+};
+
+// A band of one value.
+struct Job {
+  const Rows* values;
+  const Rows& own;
+  Range rows;
+  const View* picture = nullptr;  // To load from or store to.
+};
+
+// Kernels are immutable; callers own memory and threads.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // A job's rows start at a multiple of this.
+  virtual int row_step() const { return 1; }
+
+  // The job is done when run() has seen each task below this count, in any order, on any thread.
+  virtual int task_count(const Job& job, int threads) const = 0;
+  virtual void run(const Job& job, int task, int task_count, Buffer& scratch) const = 0;
+};
+
+// How a stage is computed.
+struct Method {
+  int tile = 0;       // The side of a Winograd output tile; 0 for anything else.
+  bool fast = false;  // 16-bit products.
+
+  auto operator<=>(const Method&) const = default;
+};
+
+// By weight, groups and method, so that a recursive convolution keeps one copy.
+using PackedWeights = std::map<std::tuple<int, int, Method>, Buffer>;
+
+struct Isa {
+  int lanes;
+  bool has_fast_kernels;
+  // The cheapest method for a result of this size.
+  Method (*choose_method)(const Plan& plan, int value, Size size, bool allow_fast);
+  std::unique_ptr<Kernel> (*make_stage)(const Plan& plan, int value, Method method,
+                                        PackedWeights& packed);
+  std::unique_ptr<Kernel> (*make_load)(const Plan& plan);
+  std::unique_ptr<Kernel> (*make_store)(const Plan& plan);
+};
+
+}  // namespace fastsr::cpu

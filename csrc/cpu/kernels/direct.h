@@ -1,0 +1,134 @@
+// Convolution as it is defined, for any window.
+#pragma once
+
+#include "cpu/kernels/multiply.h"
+#include "cpu/kernels/span_kernel.h"
+#include "engine/resampling.h"
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+class DirectConv : public SpanKernel {
+ public:
+  static double cycles_per_pixel(const Filters& filters, int channels) {
+    return (0.5 * filters.inputs() * filters.taps() + 2) * ceil_div(channels, kLanes);
+  }
+
+  DirectConv(const Plan& plan, const Stage& stage, Buffer& packed)
+      : SpanKernel(stage.channels, cycles_per_pixel({plan, stage}, stage.channels)),
+        stage_(stage),
+        epilogue_(plan, stage) {
+    const Filters filters(plan, stage);
+    depth_ = filters.inputs() * filters.taps();
+    if (!packed.size()) packed = pack(filters);
+    weights_ = packed.as<float>();
+  }
+
+ private:
+  // Consecutive floats of the first output pixel's window, and the distance to the next pixel's.
+  struct Run {
+    const float* start;
+    ptrdiff_t stride;
+    int length;
+  };
+
+  // Steps go tap by tap, and within a tap by input channel.
+  Buffer pack(const Filters& filters) const {
+    Buffer packed;
+    const int pitch = epilogue_.bias.size(), inputs = filters.inputs(), taps = filters.taps();
+    float* matrix = packed.reserve<float>(size_t{1} * pitch * depth_);
+    for_each_packed_vector(pitch, depth_, [&](int first, size_t offset, size_t stride) {
+      const std::vector<Floats> vectors = filters.gather(first);
+      for (int step = 0; step < depth_; ++step) {
+        store(matrix + offset + step * stride, vectors[step % inputs * taps + step / inputs]);
+      }
+    });
+    return packed;
+  }
+
+  // Pixels `columns` of row y: in place if the picture has them all, else padded into `spare`.
+  const float* padded_row(const Rows& source, int y, Range columns, float* spare) const {
+    const auto [height, width] = source.size;
+    if (stage_.mirrored) y = mirror_index(y, height);
+    const bool has_row = 0 <= y && y < height;
+    if (has_row && Range{0, width}.covers(columns)) return source.at(y, columns.begin);
+    const auto copy = [&](int to, int from, int count) {
+      std::copy_n(source.at(y, from), count * source.pitch,
+                  spare + (to - columns.begin) * source.pitch);
+    };
+    std::fill_n(spare, columns.size() * source.pitch, 0.0f);
+    const Range inside{std::max(columns.begin, 0), std::min(columns.end, width)};
+    if (has_row && !inside.empty()) copy(inside.begin, inside.begin, inside.size());
+    if (stage_.mirrored) {
+      for (int x = columns.begin; x < 0; ++x) copy(x, mirror_index(x, width), 1);
+      for (int x = width; x < columns.end; ++x) copy(x, mirror_index(x, width), 1);
+    }
+    return spare;
+  }
+
+  std::span<const Run> find_runs(const Job& job, int y, Range columns, Buffer& scratch) const {
+    const auto& [down, across] = stage_.window;
+    const Range read{columns.begin * across.stride - across.padding,
+                     (columns.end - 1) * across.stride - across.padding + across.reach()};
+    const size_t most = stage_.sources.size() * down.size * across.size;
+    const size_t row_floats = size_t{1} * read.size() * job.values[stage_.sources[0]].pitch;
+    const size_t run_bytes = round_up(most * sizeof(Run), kCacheLine);
+    char* memory = scratch.reserve<char>(run_bytes + down.size * row_floats * sizeof(float));
+    Run* runs = reinterpret_cast<Run*>(memory);
+    float* spare = reinterpret_cast<float*>(memory + run_bytes);
+    size_t count = 0;
+    for (int index : stage_.sources) {
+      const Rows& source = job.values[index];
+      const int joined = source.pitch == source.channels && across.dilation == 1 ? across.size : 1;
+      for (int i = 0; i < down.size; ++i) {
+        const float* row = padded_row(source, y * down.stride - down.padding + i * down.dilation,
+                                      read, spare + i * row_floats);
+        for (int j = 0; j < across.size; j += joined) {
+          runs[count++] = {row + j * across.dilation * source.pitch, across.stride * source.pitch,
+                           joined * source.channels};
+        }
+      }
+    }
+    return {runs, count};
+  }
+
+  template <int kRows, int kVectors>
+  [[gnu::noinline]] void multiply(std::span<const Run> runs, int pixels, int first_channel,
+                                  float* out, ptrdiff_t pitch) const {
+    const float *bias = &epilogue_.bias[first_channel], *slope = &epilogue_.slope[first_channel];
+    for (int next = 0; next < pixels; next += kRows) {
+      const int x = std::min(next, pixels - kRows);  // The last tile overlaps the one before.
+      RegisterTile<Float32, kRows, kVectors> tile;
+      tile.for_each([&](Floats& sum, int, int c) FASTSR_INLINE { sum = load(bias + c); });
+      const float* weights = weights_ + size_t{1} * first_channel * depth_;
+      for (const Run& run : runs) {
+        tile.add(run.start + x * run.stride, run.stride, weights, run.length);
+      }
+      if (epilogue_.is_leaky) {
+        tile.for_each([&](Floats& sum, int, int c)
+                          FASTSR_INLINE { sum = leaky(sum, load(slope + c)); });
+      }
+      tile.for_each([&](Floats sum, int row, int c)
+                        FASTSR_INLINE { store(out + (x + row) * pitch + first_channel + c, sum); });
+    }
+  }
+
+  void compute(const Job& job, int y, Range columns, Buffer& scratch) const override {
+    const std::span<const Run> runs = find_runs(job, y, columns, scratch);
+    float* out = job.own.at(y, columns.begin);
+    for_each_panel(job.own.pitch, [&](int first, auto vectors) {
+      if (columns.size() >= kTileRows) {
+        multiply<kTileRows, vectors>(runs, columns.size(), first, out, job.own.pitch);
+      } else {
+        multiply<1, vectors>(runs, columns.size(), first, out, job.own.pitch);
+      }
+    });
+    epilogue_.rest.apply(job, {y, y + 1}, columns);
+  }
+
+  const Stage& stage_;
+  Epilogue epilogue_;
+  int depth_;
+  const float* weights_;
+};
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,107 @@
+// The one-dimensional transforms of Winograd's F(m, 3), derived from their interpolation points:
+// 0, pairs +p and -p, and infinity. A pair's two rows share their even and odd parts.
+#pragma once
+
+#include <numbers>
+
+#include "cpu/kernels/vector.h"
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+template <int kOutputs>
+class ToomCook {
+ public:
+  static constexpr int kInputs = kOutputs + 2;
+
+  // `in(i)` gives the i-th sample, and `out(i, value)` takes the i-th position.
+  FASTSR_INLINE static void transform_input(auto in, auto out) {
+    decltype(in(0)) d[kInputs];
+    unrolled<kInputs>([&](auto i) FASTSR_INLINE { d[i] = in(i); });
+    out(0, polynomial<kPairs>(d));
+    unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
+      constexpr float kPoint = point(pair);
+      const auto even = polynomial<pair>(d + 2), odd = polynomial<pair>(d + 1);
+      out(1 + 2 * pair, even + kPoint * odd);
+      out(2 + 2 * pair, even - kPoint * odd);
+    });
+    out(kInputs - 1, polynomial<kPairs>(d + 1));
+  }
+
+  FASTSR_INLINE static void transform_kernel(auto in, auto out) {
+    const auto g0 = in(0), g1 = in(1), g2 = in(2);
+    constexpr float kAtZero = 1 / vanishing(kPairs)[0];
+    out(0, g0 * kAtZero);
+    unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
+      constexpr double kPoint = point(pair), kScale = 1 / derivative(pair);
+      const auto even = g0 * float(kScale) + g2 * float(kScale * kPoint * kPoint);
+      const auto odd = g1 * float(kScale * kPoint);
+      out(1 + 2 * pair, even + odd);
+      out(2 + 2 * pair, even - odd);
+    });
+    out(kInputs - 1, g2);
+  }
+
+  FASTSR_INLINE static void transform_output(auto in, auto out) {
+    decltype(in(0)) parts[2][kPairs];
+    unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
+      const auto plus = in(1 + 2 * pair), minus = in(2 + 2 * pair);
+      parts[0][pair] = plus + minus, parts[1][pair] = plus - minus;
+    });
+    unrolled<kOutputs>([&](auto i) FASTSR_INLINE {
+      auto sum = parts[i % 2][0] * float(power(point(0), i));
+      if constexpr (i == 0) sum += in(0);
+      if constexpr (i == kOutputs - 1) sum += in(kInputs - 1);
+      unrolled<kPairs - 1>([&](auto k) FASTSR_INLINE {
+        constexpr float kFactor = power(point(k + 1), i);
+        sum += parts[i % 2][k + 1] * kFactor;
+      });
+      out(i, sum);
+    });
+  }
+
+ private:
+  static constexpr int kPairs = kOutputs / 2;
+
+  // Points in reciprocal pairs keep the rounding errors smallest.
+  static constexpr double point(int pair) {
+    static_assert(kOutputs == 4 || kOutputs == 6);
+    if (kOutputs == 4) return pair == 0 ? std::numbers::sqrt2 : std::numbers::sqrt2 / 2;
+    return pair == 0 ? 1 : pair == 1 ? 2 : 0.5;
+  }
+
+  static constexpr double power(double base, int exponent) {
+    return exponent ? base * power(base, exponent - 1) : 1;
+  }
+
+  // The coefficients of the product of (t - p^2) over every pair but `skipped`, lowest first.
+  static constexpr std::array<double, kPairs + 1> vanishing(int skipped) {
+    std::array<double, kPairs + 1> product{1};
+    for (int pair = 0; pair < kPairs; ++pair) {
+      for (int i = kPairs; i >= 0 && pair != skipped; --i) {
+        product[i] = (i ? product[i - 1] : 0) - power(point(pair), 2) * product[i];
+      }
+    }
+    return product;
+  }
+
+  // Of the polynomial that vanishes at every finite point, at either point of a pair.
+  static constexpr double derivative(int pair) {
+    double value = 0;
+    for (int i = 0; i < kPairs; ++i) value += vanishing(pair)[i] * power(point(pair), 2 * i);
+    return 2 * power(point(pair), 2) * value;
+  }
+
+  // Every other sample, weighted by vanishing(kSkipped), whose last coefficient is 1.
+  template <int kSkipped, class V>
+  FASTSR_INLINE static V polynomial(const V* samples) {
+    constexpr int kDegree = kSkipped < kPairs ? kPairs - 1 : kPairs;
+    V sum = samples[2 * kDegree];
+    unrolled<kDegree>([&](auto i) FASTSR_INLINE {
+      constexpr float kFactor = vanishing(kSkipped)[i];
+      sum += samples[2 * i] * kFactor;
+    });
+    return sum;
+  }
+};
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,156 @@
+// Between the caller's arrays and rows of pixels.
+#pragma once
+
+#include "cpu/kernels/dtypes.h"
+#include "cpu/kernels/span_kernel.h"
+#include "cpu/kernels/strided_copy.h"
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+// A vector from the first `count` elements, if there are fewer than it has lanes, then zeros.
+template <class Format, class T = typename Format::Stored>
+FASTSR_INLINE inline Floats read(const T* from, ptrdiff_t stride, int count) {
+  if (stride == 1 && count >= kLanes) return Format::decode(load<Vector<T>>(from));
+  T lanes[kLanes] = {};
+  for (int i = 0; i < std::min(count, kLanes); ++i) lanes[i] = from[i * stride];
+  return Format::decode(load<Vector<T>>(lanes));
+}
+
+template <class Format, class T = typename Format::Stored>
+FASTSR_INLINE inline void write(T* to, ptrdiff_t stride, int count, Floats vector) {
+  if (stride == 1 && count >= kLanes) return store(to, Format::encode(vector));
+  T lanes[kLanes];
+  store(lanes, Format::encode(vector));
+  for (int i = 0; i < std::min(count, kLanes); ++i) to[i * stride] = lanes[i];
+}
+
+template <class T>
+T* pixel_at(const View& view, int64_t y, int64_t x) {
+  return static_cast<T*>(view.data) + y * view.row_stride + x * view.column_stride;
+}
+
+class Load : public SpanKernel {
+ public:
+  explicit Load(int channels) : SpanKernel(channels, 4 + channels / 2) {}
+
+ private:
+  void compute(const Job& job, int y, Range columns, Buffer&) const override {
+    with_format(job.picture->dtype, [&]<class Format>(Format) {
+      load_span<Format>(*job.picture,
+                        pixel_at<typename Format::Stored>(*job.picture, y, columns.begin),
+                        job.own.at(y, columns.begin), job.own.pitch, columns.size());
+    });
+  }
+
+  template <class Format, class T>
+  static void load_span(const View view, const T* in, float* out, int pitch, int pixels) {
+    const int channels = view.channels;
+    if (channels == pitch && view.column_stride == pitch &&
+        (view.channel_stride == 1 || pitch == 1)) {
+      const int count = pixels * pitch;
+      for (int i = 0; i < count; i += kLanes) store(out + i, read<Format>(in + i, 1, count - i));
+    } else if (pitch < kLanes) {
+      for (int c = 0; c < channels; ++c) {
+        for (int x = 0; x < pixels; x += kLanes) {
+          const T* from = in + c * view.channel_stride + x * view.column_stride;
+          write<SingleFormat>(out + x * pitch + c, pitch, pixels - x,
+                              read<Format>(from, view.column_stride, pixels - x));
+        }
+      }
+    } else if (view.column_stride == 1 && pixels > 1) {
+      for (int c = 0; c < channels; c += kLanes) {
+        for (int x = 0; x < pixels; x += kLanes) {
+          Floats square[kLanes];
+          unrolled<kLanes>([&](auto i) FASTSR_INLINE {
+            const T* from = in + (c + i) * view.channel_stride + x;
+            square[i] = c + i < channels ? read<Format>(from, 1, pixels - x) : Floats{};
+          });
+          transpose(square);
+          unrolled<kLanes>([&](auto i) FASTSR_INLINE {
+            if (x + i < pixels) store(out + (x + i) * pitch + c, square[i]);
+          });
+        }
+      }
+    } else {
+      for (int x = 0; x < pixels; ++x, in += view.column_stride, out += pitch) {
+        for (int c = 0; c < channels; c += kLanes) {
+          store(out + c,
+                read<Format>(in + c * view.channel_stride, view.channel_stride, channels - c));
+        }
+      }
+    }
+  }
+};
+
+// Also does the final pixel shuffle.
+class Store : public SpanKernel {
+ public:
+  Store(int channels, int scale) : SpanKernel(channels, 4 + channels), scale_(scale) {}
+
+ private:
+  void compute(const Job& job, int y, Range columns, Buffer& scratch) const override {
+    with_format(job.picture->dtype, [&]<class Format>(Format) {
+      auto* out =
+          pixel_at<typename Format::Stored>(*job.picture, y * scale_, columns.begin * scale_);
+      const float* in = job.own.at(y, columns.begin);
+      if (scale_ == 1 && job.own.channels >= kLanes) {
+        store_vectors<Format>(*job.picture, in, out, job.own.pitch, columns.size());
+      } else {
+        store_shuffled<Format>(*job.picture, in, out, job.own.pitch, columns.size(), scratch);
+      }
+    });
+  }
+
+  template <class Format, class T>
+  static void store_vectors(const View view, const float* in, T* out, int pitch, int pixels) {
+    const int channels = view.channels;
+    if (view.column_stride == 1 && pixels > 1) {
+      for (int c = 0; c < channels; c += kLanes) {
+        for (int x = 0; x < pixels; x += kLanes) {
+          Floats square[kLanes];
+          unrolled<kLanes>([&](auto i) FASTSR_INLINE {
+            square[i] = x + i < pixels ? load(in + (x + i) * pitch + c) : Floats{};
+          });
+          transpose(square);
+          unrolled<kLanes>([&](auto i) FASTSR_INLINE {
+            T* to = out + (c + i) * view.channel_stride + x;
+            if (c + i < channels) write<Format>(to, 1, pixels - x, square[i]);
+          });
+        }
+      }
+      return;
+    }
+    for (int x = 0; x < pixels; ++x, in += pitch, out += view.column_stride) {
+      for (int c = 0; c < channels; c += kLanes) {
+        write<Format>(out + c * view.channel_stride, view.channel_stride, channels - c,
+                      load(in + c));
+      }
+    }
+  }
+
+  template <class Format, class T>
+  void store_shuffled(const View view, const float* in, T* out, int pitch, int pixels,
+                      Buffer& scratch) const {
+    const T* encoded;
+    if constexpr (std::is_same_v<T, float>) {
+      encoded = in;
+    } else {
+      T* line = scratch.reserve<T>(pixels * pitch + kLanes);
+      for (int i = 0; i < pixels * pitch; i += kLanes)
+        store(line + i, Format::encode(load(in + i)));
+      encoded = line;
+    }
+    for (int i = 0; i < scale_; ++i) {
+      for (int c = 0; c < view.channels; ++c) {
+        strided_copy<T>({encoded + (c * scale_ + i) * scale_, pitch, 1},
+                        {out + c * view.channel_stride + i * view.row_stride,
+                         scale_ * view.column_stride, view.column_stride},
+                        pixels, scale_);
+      }
+    }
+  }
+
+  int scale_;
+};
+
+}  // namespace fastsr::cpu::FASTSR_ISA

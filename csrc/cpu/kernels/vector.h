@@ -1,0 +1,103 @@
+// What the kernels need of vectors, on top of the compiler's own operators.
+//
+// The instruction set's header gives Floats and Ints of kLanes lanes, and the shape of the register
+// tile: kTileRows pixels by kTileVectors vectors of output channels.
+#pragma once
+
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include FASTSR_SIMD_HEADER
+#include "cpu/kernel.h"
+
+#define FASTSR_INLINE __attribute__((always_inline))
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+template <class T, int kCount = kLanes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * kCount)));
+};
+template <class T, int kCount = kLanes>
+using Vector = typename VectorOf<T, kCount>::Type;
+
+template <class V = Floats>
+FASTSR_INLINE inline V load(const void* from) {
+  V vector;
+  std::memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <class V>
+FASTSR_INLINE inline void store(void* to, V vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+template <class T>
+FASTSR_INLINE inline Vector<T> splat(T value) {
+  return value - Vector<T>{};
+}
+
+// Both keep a NaN in `x`.
+inline Floats at_least(Floats x, Floats low) { return low > x ? low : x; }
+inline Floats at_most(Floats x, Floats high) { return high < x ? high : x; }
+
+// Calls body(i) for each i below kCount as a constant, so that arrays indexed by it stay in
+// registers.
+template <int kCount, class Body>
+FASTSR_INLINE inline void unrolled(Body body) {
+  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) FASTSR_INLINE {
+    (body(std::integral_constant<int, kIndex>{}), ...);
+  }(std::make_integer_sequence<int, kCount>{});
+}
+
+// Calls body(value) with a value from 1 to kMost as a constant.
+template <int kMost, class Body>
+FASTSR_INLINE inline void with_constant(int value, Body body) {
+  if constexpr (kMost > 1) {
+    if (value < kMost) return with_constant<kMost - 1>(value, body);
+  }
+  body(std::integral_constant<int, kMost>{});
+}
+
+// Transposes every 2x2 block of kSpan-lane runs between two vectors.
+template <int kSpan>
+FASTSR_INLINE inline void exchange(Floats& a, Floats& b) {
+  [&]<int... kLane>(std::integer_sequence<int, kLane...>) FASTSR_INLINE {
+#ifdef __clang__
+#define FASTSR_SHUFFLE(...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define FASTSR_SHUFFLE(...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
+#endif
+    const Floats low = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane - kSpan : kLane)...);
+    b = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane : kLane + kSpan)...);
+    a = low;
+#undef FASTSR_SHUFFLE
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
+template <int kSpan = 1>
+FASTSR_INLINE inline void transpose(Floats (&square)[kLanes]) {
+  unrolled<kLanes>([&](auto i) FASTSR_INLINE {
+    if constexpr (!(i & kSpan)) exchange<kSpan>(square[i], square[i + kSpan]);
+  });
+  if constexpr (2 * kSpan < kLanes) transpose<2 * kSpan>(square);
+}
+
+// Lane i of the result is the sum of the lanes of vectors[i], which are used up.
+template <int kCount, int kSpan = 1>
+FASTSR_INLINE inline Floats lane_sums(Floats (&vectors)[kCount]) {
+  static_assert(kCount <= kLanes);
+  unrolled<kCount>([&](auto i) FASTSR_INLINE {
+    if constexpr (i % (2 * kSpan) == 0) {
+      Floats partner = vectors[i + kSpan < kCount ? i + kSpan : i];
+      exchange<kSpan>(vectors[i], partner);
+      vectors[i] += partner;
+    }
+  });
+  if constexpr (2 * kSpan < kLanes) return lane_sums<kCount, 2 * kSpan>(vectors);
+  return vectors[0];
+}
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,74 @@
+#include "cpu/network.h"
+
+#include "cpu/dispatch.h"
+#include "cpu/stream.h"
+#include "engine/errors.h"
+
+namespace fastsr::cpu {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+// Up to this size, threads do better on a picture each than on shares of every layer.
+constexpr int64_t kSmallPicturePixels = 128 * 128;
+
+void prepare_pages(const View& target) {
+  const int64_t count = target.batch * target.channels * target.height * target.width;
+  const int64_t last =
+      (target.batch - 1) * target.batch_stride + (target.channels - 1) * target.channel_stride +
+      (target.height - 1) * target.row_stride + (target.width - 1) * target.column_stride;
+  if (last + 1 == count) prefer_huge_pages(target.data, count * size_of(target.dtype));
+}
+
+}  // namespace
+
+Network::Network(Graph graph)
+    : plan_(make_plan(std::move(graph))),
+      load_(isa().make_load(plan_)),
+      store_(isa().make_store(plan_)) {}
+
+std::vector<const Kernel*> Network::kernels_for(const std::vector<Size>& sizes, bool fast) const {
+  std::vector<const Kernel*> kernels{load_.get()};
+  kernels.reserve(sizes.size() + 1);
+  const std::lock_guard lock(mutex_);
+  for (int value = 1; value <= plan_.last_value(); ++value) {
+    const Method method = isa().choose_method(plan_, value, sizes[value], fast);
+    auto& kernel = stages_[{value, method}];
+    if (!kernel) kernel = isa().make_stage(plan_, value, method, packed_);
+    kernels.push_back(kernel.get());
+  }
+  kernels.push_back(store_.get());
+  return kernels;
+}
+
+void Network::run(const View& source, const View& target, const RunOptions& options) const {
+  const int threads = options.threads;
+  require(1 <= threads && threads <= kMaxThreads, "threads must be from 1 to ", kMaxThreads,
+          ", not ", threads);
+  const std::vector<Size> sizes = value_sizes(plan_, source, target);
+  if (source.batch == 0) return;
+  prepare_pages(target);
+  const Stream stream(plan_, sizes, kernels_for(sizes, options.fast), threads);
+  const WorkspaceLease lease(threads);
+  Workspace& workspace = *lease;
+  const auto report = [&](double pictures) {
+    if (options.progress) options.progress(pictures / source.batch);
+  };
+
+  int64_t done = 0;
+  while (source.height * source.width <= kSmallPicturePixels && source.batch - done >= threads &&
+         threads > 1) {
+    const int count = std::min<int64_t>((source.batch - done) / threads, 32) * threads;
+    workspace.team.run(count, [&](int index, int member) {
+      stream.run(source.picture(done + index), target.picture(done + index),
+                 {workspace, member, /*with_team=*/false}, [](double) {});
+    });
+    report(done += count);
+  }
+  for (; done < source.batch; ++done) {
+    stream.run(source.picture(done), target.picture(done), {workspace, 0, /*with_team=*/true},
+               [&](double share) { report(done + share); });
+  }
+}
+
+}  // namespace fastsr::cpu

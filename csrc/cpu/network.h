@@ -1,0 +1,39 @@
+// A plan on the CPU.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "cpu/kernel.h"
+
+namespace fastsr::cpu {
+
+struct RunOptions {
+  int threads = 1;
+  bool fast = false;
+  // Called often, on the caller's thread, with the finished share. It may throw to end the run.
+  std::function<void(double)> progress;
+};
+
+// Any number of threads may run one network at once.
+class Network {
+ public:
+  explicit Network(Graph graph);
+
+  const Plan& plan() const { return plan_; }
+  void run(const View& source, const View& target, const RunOptions& options) const;
+
+ private:
+  std::vector<const Kernel*> kernels_for(const std::vector<Size>& sizes, bool fast) const;
+
+  const Plan plan_;
+  const std::unique_ptr<Kernel> load_, store_;
+
+  // Weights are packed for a method when a picture first calls for it.
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<int, Method>, std::unique_ptr<Kernel>> stages_;
+  mutable PackedWeights packed_;
+};
+
+}  // namespace fastsr::cpu

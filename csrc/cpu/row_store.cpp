@@ -1,0 +1,59 @@
+#include "cpu/row_store.h"
+
+#include <bit>
+
+namespace fastsr::cpu {
+
+RowStore::RowStore(std::vector<Rows> values, Arena& arena)
+    : values_(std::move(values)), arena_(arena), first_held_(values_.size()) {
+  arena.reset();
+  constexpr size_t kLine = kCacheLine / sizeof(float);
+  for (const Rows& value : values_) {
+    const int width = value.size[kColumns];
+    auto pool = std::find_if(pools_.begin(), pools_.end(), [&](const Pool& each) {
+      return each.pitch == value.pitch && each.width == width;
+    });
+    if (pool == pools_.end()) pool = pools_.insert(pool, {value.pitch, width, 0, {}});
+    // A line to overrun, and an odd number in all, so that a column's pixels spread over the cache.
+    const size_t lines = ceil_div(size_t{1} * value.columns.size() * value.pitch, kLine) + 1;
+    pool->row_floats = std::max(pool->row_floats, (lines | 1) * kLine);
+    pool_of_.push_back(pool - pools_.begin());
+  }
+}
+
+void RowStore::grow_ring(int value, Range held, int needed) {
+  Rows& rows = values_[value];
+  const int mask = std::bit_ceil<unsigned>(needed) - 1;
+  auto** ring = static_cast<float**>(arena_.allocate((mask + 1) * sizeof(float*)));
+  for (int y = held.begin; y < held.end; ++y) ring[y & mask] = rows.ring[y & rows.ring_mask];
+  rows.ring = ring, rows.ring_mask = mask;
+}
+
+void RowStore::hold(int value, Range range) {
+  const Rows& rows = values_[value];
+  const int needed = range.end - first_held_[value];
+  if (!rows.ring || needed > rows.ring_mask + 1) {
+    grow_ring(value, {first_held_[value], range.begin}, needed);
+  }
+  Pool& pool = pools_[pool_of_[value]];
+  // Reused rows keep their order, so that each thread meets those that are in its own cache.
+  const size_t kept = pool.free.size() - std::min<size_t>(pool.free.size(), range.size());
+  size_t next = kept;
+  for (int y = range.begin; y < range.end; ++y) {
+    rows.ring[y & rows.ring_mask] =
+        next < pool.free.size()
+            ? pool.free[next++]
+            : static_cast<float*>(arena_.allocate(pool.row_floats * sizeof(float)));
+  }
+  pool.free.resize(kept);
+}
+
+void RowStore::release(int value, Range range) {
+  const Rows& rows = values_[value];
+  for (int y = range.begin; y < range.end; ++y) {
+    pools_[pool_of_[value]].free.push_back(rows.ring[y & rows.ring_mask]);
+  }
+  first_held_[value] = range.end;
+}
+
+}  // namespace fastsr::cpu

@@ -1,0 +1,29 @@
+// AVX2 with FMA: 16 registers of 256 bits.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#define FASTSR_HAS_INT16_PAIRS 1
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+constexpr int kLanes = 8;
+constexpr int kTileRows = 6, kTileVectors = 2;
+
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+
+inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
+#ifdef __AVXVNNI__
+  return Ints(_mm256_dpwssd_avx_epi32(__m256i(sum), __m256i(a), __m256i(b)));
+#else
+  return sum + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#endif
+}
+
+inline Ints round_to_ints(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
+inline Floats rough_inverse_root(Floats x) { return _mm256_rsqrt_ps(x); }
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,30 @@
+// AVX-512: 32 registers of 512 bits.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#define FASTSR_HAS_INT16_PAIRS 1
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+constexpr int kLanes = 16;
+constexpr int kTileRows = 8, kTileVectors = 3;
+
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+
+inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
+#ifdef __AVX512VNNI__
+  return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+#else
+  return sum + Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+#endif
+}
+
+// The masked forms compile to the plain ones, without GCC 12's false warning about those.
+inline Ints round_to_ints(Floats x) { return Ints(_mm512_maskz_cvtps_epi32(-1, x)); }
+inline Floats rough_inverse_root(Floats x) { return _mm512_maskz_rsqrt14_ps(-1, x); }
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,114 @@
+#include "cpu/stream.h"
+
+#include "cpu/dispatch.h"
+#include "cpu/row_store.h"
+#include "engine/schedule.h"
+
+namespace fastsr::cpu {
+namespace {
+
+// What the rows alive at one time may take before the picture is cut into strips.
+constexpr double kRowMemory = 144 << 20;
+constexpr int kMinStripWidth = 256;
+
+// A thread's share of one band of the widest value: large enough to repay fetching a layer's
+// weights, small enough that the next layer finds it in cache.
+const int64_t kBandBytesPerThread = getenv("BAND") ? atoi(getenv("BAND")) << 10 : 1 << 20;
+constexpr int kBandStep = 12;  // A multiple of every tile's side.
+
+bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
+  for (int value = 1; value <= plan.last_value(); ++value) {
+    const Stage& stage = plan.stages[value - 1];
+    const bool direct = stage.head == Stage::kConv && row_steps[value] == 1;
+    if (!direct && std::count(stage.sources.begin(), stage.sources.end(), 0)) return true;
+    for (const Step& step : stage.steps) {
+      if (step.operand == 0) return true;
+    }
+  }
+  return false;
+}
+
+void run_job(const Kernel& kernel, const Job& job, const Crew& crew) {
+  if (job.own.columns.empty()) return;
+  Workspace& workspace = crew.workspace;
+  const int count = kernel.task_count(job, crew.with_team ? workspace.team.size() : 1);
+  const auto task = [&](int index, int member) {
+    kernel.run(job, index, count, workspace.scratch[member]);
+  };
+  if (crew.with_team) return workspace.team.run(count, task);
+  for (int index = 0; index < count; ++index) task(index, crew.member);
+}
+
+}  // namespace
+
+Stream::Stream(const Plan& plan, const std::vector<Size>& sizes, std::vector<const Kernel*> kernels,
+               int threads)
+    : plan_(plan), sizes_(sizes), kernels_(std::move(kernels)) {
+  for (int value = 0; value <= plan.last_value(); ++value) {
+    pitches_.push_back(round_up(plan.channels(value), isa().lanes));
+    row_steps_.push_back(kernels_[value]->row_step());
+  }
+  if (plan.input_channels < isa().lanes && !input_needs_padding(plan, row_steps_)) {
+    pitches_[0] = plan.input_channels;
+  }
+  strips_ = count_strips();
+  band_ = band_height(ceil_div(sizes[0][kColumns], strips_), threads);
+}
+
+int Stream::band_height(int width, int threads) const {
+  const int64_t row_bytes =
+      int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * sizeof(float);
+  const int height = round_up(ceil_div(kBandBytesPerThread * threads, row_bytes), kBandStep);
+  return round_up(ceil_div(sizes_[0][kRows], ceil_div(sizes_[0][kRows], height)), kBandStep);
+}
+
+// The seams move the rounding of tiles, so this must not depend on the number of threads.
+int Stream::count_strips() const {
+  const auto bytes = [&](int value, int rows) {
+    return 1.0 * rows * sizes_[value][kColumns] * pitches_[value] * sizeof(float);
+  };
+  double whole = 0, alive = 0, peak = 0;
+  for (int value = 0; value <= plan_.last_value(); ++value) {
+    whole += bytes(value, sizes_[value][kRows]);
+  }
+  const int most = sizes_[0][kColumns] / kMinStripWidth;
+  if (whole <= kRowMemory || most <= 1) return 1;
+  for (Schedule rehearsal(plan_, sizes_, row_steps_, kBandStep); !rehearsal.finished();) {
+    rehearsal.sweep(
+        [&](int value, Range rows) { peak = std::max(peak, alive += bytes(value, rows.size())); },
+        [&](int value, Range rows) { alive -= bytes(value, rows.size()); });
+  }
+  return std::min<double>(most, peak / kRowMemory + 1);
+}
+
+void Stream::run(const View& source, const View& target, const Crew& crew,
+                 const std::function<void(double)>& progress) const {
+  const int last = plan_.last_value();
+  for (int strip = 0; strip < strips_; ++strip) {
+    const std::vector<Range> columns =
+        needed_ranges(plan_, sizes_, kColumns, split({0, sizes_[last][kColumns]}, strip, strips_));
+    std::vector<Rows> layout;
+    layout.reserve(last + 1);
+    for (int value = 0; value <= last; ++value) {
+      layout.push_back(
+          {nullptr, 0, sizes_[value], columns[value], plan_.channels(value), pitches_[value]});
+    }
+    RowStore store(std::move(layout), crew.workspace.arenas[crew.member]);
+    const Rows* values = store.values();
+    int64_t rows_done = 0, rows_in_all = 0;
+    for (const Size& size : sizes_) rows_in_all += size[kRows];
+
+    const auto compute = [&](int value, Range rows) {
+      store.hold(value, rows);
+      run_job(*kernels_[value], {values, values[value], rows, &source}, crew);
+      if (value == last) run_job(*kernels_.back(), {values, values[last], rows, &target}, crew);
+      rows_done += rows.size();
+    };
+    for (Schedule schedule(plan_, sizes_, row_steps_, band_); !schedule.finished();) {
+      schedule.sweep(compute, [&](int value, Range rows) { store.release(value, rows); });
+      progress((strip + 1.0 * rows_done / rows_in_all) / strips_);
+    }
+  }
+}
+
+}  // namespace fastsr::cpu

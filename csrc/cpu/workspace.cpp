@@ -1,0 +1,45 @@
+#include "cpu/workspace.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace fastsr::cpu {
+namespace {
+
+constexpr size_t kMaxIdle = 4;
+
+struct Shelf {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Workspace>> idle;  // The most recently used is last.
+};
+
+// Never destroyed: at exit other threads may still be running, and a forked child has none of the
+// teams' threads to join, so it starts with a new shelf.
+Shelf* shelf = [] {
+  pthread_atfork(nullptr, nullptr, [] { shelf = new Shelf; });
+  return new Shelf;
+}();
+
+}  // namespace
+
+WorkspaceLease::WorkspaceLease(int threads) {
+  const std::lock_guard lock(shelf->mutex);
+  auto& idle = shelf->idle;
+  const auto fit = std::find_if(idle.rbegin(), idle.rend(),
+                                [&](const auto& each) { return each->team.size() == threads; });
+  if (fit == idle.rend()) {
+    workspace_ = std::make_unique<Workspace>(threads);
+  } else {
+    workspace_ = std::move(*fit);
+    idle.erase(std::next(fit).base());
+  }
+}
+
+WorkspaceLease::~WorkspaceLease() {
+  const std::lock_guard lock(shelf->mutex);
+  if (shelf->idle.size() == kMaxIdle) shelf->idle.erase(shelf->idle.begin());
+  shelf->idle.push_back(std::move(workspace_));
+}
+
+}  // namespace fastsr::cpu

@@ -1,0 +1,28 @@
+// Threads and memory for one run at a time, kept for the next run of any network.
+#pragma once
+
+#include "engine/team.h"
+
+namespace fastsr::cpu {
+
+struct Workspace {
+  explicit Workspace(int threads) : team(threads), scratch(threads), arenas(threads) {}
+
+  Team team;
+  std::vector<Buffer> scratch;  // One of each for every member of the team.
+  std::vector<Arena> arenas;
+};
+
+// Borrows an idle workspace, or makes one: concurrent callers never wait for each other.
+class WorkspaceLease {
+ public:
+  explicit WorkspaceLease(int threads);
+  ~WorkspaceLease();
+
+  Workspace& operator*() const { return *workspace_; }
+
+ private:
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace fastsr::cpu

@@ -1,0 +1,113 @@
+#include "engine/team.h"
+
+#include <chrono>
+#include <utility>
+
+#include "engine/geometry.h"
+
+namespace fastsr {
+namespace {
+
+// Bridges the gaps between the jobs of a run, and between calls in a row. Any longer would take
+// cores from the caller's other libraries.
+constexpr std::chrono::microseconds kSpinTime{150};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Returns whether `done` came true in time.
+template <class Condition>
+bool spin_until(Condition done) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 32; ++i, relax()) {
+      if (done()) return true;
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+uint64_t pack(uint64_t begin, uint64_t end) { return begin << 32 | end; }
+
+}  // namespace
+
+int Team::Stretch::claim(bool from_front) {
+  uint64_t seen = bounds.load(std::memory_order_relaxed);
+  for (;;) {
+    const uint32_t begin = seen >> 32, end = seen;
+    if (begin == end) return kNone;
+    const uint64_t rest = from_front ? pack(begin + 1, end) : pack(begin, end - 1);
+    if (bounds.compare_exchange_weak(seen, rest)) return from_front ? begin : end - 1;
+  }
+}
+
+Team::Team(int size) : stretches_(size) {}
+
+Team::~Team() {
+  closing_ = true;
+  announce();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Team::announce() {
+  ++jobs_;
+  if (sleepers_ == 0) return;
+  // A sleeper checks `jobs_` under the lock, so after this it has either seen it or is waiting.
+  std::lock_guard{mutex_};
+  wake_.notify_all();
+}
+
+void Team::share(int count, const void* task, Call call) {
+  if (count == 1 || size() == 1) {
+    for (int index = 0; index < count; ++index) call(task, index, 0);
+    return;
+  }
+  for (int member = threads_.size() + 1; member < size(); ++member) {
+    threads_.emplace_back(&Team::serve, this, member);
+  }
+  task_ = task, call_ = call;
+  unfinished_ = count;
+  for (int member = 0; member < size(); ++member) {
+    const Range own = split({0, count}, member, size());
+    stretches_[member].bounds = pack(own.begin, own.end);
+  }
+  announce();
+  work(0);
+  while (!spin_until([&] { return unfinished_ == 0; })) std::this_thread::yield();
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Team::work(int member) {
+  int finished = 0;
+  for (int offset = 0; offset < size(); ++offset) {
+    Stretch& stretch = stretches_[(member + offset) % size()];
+    for (int index; (index = stretch.claim(offset == 0)) != kNone; ++finished) {
+      try {
+        call_(task_, index, member);
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        if (!failure_) failure_ = std::current_exception();
+      }
+    }
+  }
+  if (finished) unfinished_ -= finished;
+}
+
+void Team::serve(int member) {
+  for (uint32_t seen = jobs_; !closing_; seen = jobs_) {
+    work(member);
+    const auto called = [&] { return jobs_ != seen; };
+    if (spin_until(called)) continue;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, called);
+    --sleepers_;
+  }
+}
+
+}  // namespace fastsr

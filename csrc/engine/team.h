@@ -1,0 +1,65 @@
+// The thread pool.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/memory.h"
+
+namespace fastsr {
+
+// Threads that share the tasks of one caller at a time. The caller is member 0.
+//
+// Each member starts on its own stretch of the tasks, where its cache holds what the last job left,
+// and then takes from the far end of the others'. A job ends when its tasks do, so a member that
+// is asleep or descheduled delays nobody.
+class Team {
+ public:
+  explicit Team(int size);
+  ~Team();
+
+  int size() const { return stretches_.size(); }
+
+  // Calls task(index, member) for every index below `count`, and rethrows the first failure.
+  template <class Task>
+  void run(int count, const Task& task) {
+    share(count, &task, [](const void* task, int index, int member) {
+      (*static_cast<const Task*>(task))(index, member);
+    });
+  }
+
+ private:
+  using Call = void (*)(const void* task, int index, int member);
+
+  // The unclaimed tasks [begin, end), packed so that one compare-and-swap claims one.
+  struct alignas(2 * kCacheLine) Stretch {
+    std::atomic<uint64_t> bounds{0};
+    int claim(bool from_front);
+  };
+
+  void share(int count, const void* task, Call call);
+  void work(int member);
+  void serve(int member);
+  void announce();
+
+  std::vector<Stretch> stretches_;
+  std::vector<std::thread> threads_;
+
+  // Read only after a claim, which proves that their job is still running.
+  const void* task_ = nullptr;
+  Call call_ = nullptr;
+
+  alignas(2 * kCacheLine) std::atomic<int> unfinished_{0};
+  alignas(2 * kCacheLine) std::atomic<uint32_t> jobs_{0};
+  std::atomic<int> sleepers_{0};
+  std::atomic<bool> closing_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace fastsr
