@@ -15,6 +15,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sweep", action="store_true", help="add the long rows to --benchmark-only")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: a benchmark that runs only with --sweep")
+
+
 @pytest.fixture(scope="session")
 def data():
     """Third-party weights, benchmarks and sample inputs, which the repository does not hold."""
