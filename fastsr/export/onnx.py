@@ -1,6 +1,6 @@
 """ONNX, written straight from the graph, so that it needs no torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ OPSET = 11
 INPUT, OUTPUT = "input", "output"
 
 
-def to_onnx(model: SavedModel, shape: tuple[int, int, int, int] | None = None) -> onnx.ModelProto:
+def to_onnx(model: SavedModel, shape: Sequence[int] | None = None) -> onnx.ModelProto:
     """The network, for float32 NCHW inputs of `shape` or, without one, of any batch and size."""
     writer = _Writer(model.weights)
     names, channels = [INPUT], [model.graph.channels]
@@ -139,7 +139,7 @@ class _Writer:
         )
 
     def bicubic(self, x: str, scale: int, channels: int) -> str:
-        """A 5×5 convolution for each phase, as Resize cannot mirror and NPUs lack its cubic mode."""
+        """A 5×5 convolution for each phase, because Resize cannot mirror the edges."""
         x = self.op("Pad", x, self.integers([0, 0, 1, 1] * 2), mode="edge")
         for axis in (2, 3):  # Pad's own mirror leaves the edge pixel out; MATLAB's repeats it
             before, after = self.slice(x, 2, 3, axis), self.slice(x, -3, -2, axis)
