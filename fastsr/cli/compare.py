@@ -57,9 +57,9 @@ def command(
     from fastsr.media.jobs import check_target, naming
     from fastsr.media.reading import Picture, read_header, read_picture
     from fastsr.media.sheet import comparison, crop_box
-    from fastsr.media.staging import staged
     from fastsr.media.writing import write_picture
     from fastsr.runtime.catalogue import bundled_models
+    from fastsr.runtime.staging import staged
     from fastsr.runtime.upscaler import Upscaler
 
     with naming(picture):

@@ -9,7 +9,7 @@ from pathlib import Path
 from fastsr.media import records
 from fastsr.media.formats import Format, format_named, is_picture
 from fastsr.media.jobs import FAILURES, Job, Planner
-from fastsr.media.staging import PARTIAL_SUFFIX
+from fastsr.runtime.staging import PARTIAL_SUFFIX
 
 
 @dataclass

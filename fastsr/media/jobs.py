@@ -14,9 +14,9 @@ from fastsr.media.formats import Format
 from fastsr.media.memory import free_memory
 from fastsr.media.reading import Header, Picture, read_header, read_picture
 from fastsr.media.size import DEFAULT_SCALE, Size
-from fastsr.media.staging import staged
 from fastsr.media.writing import check_fits, write_picture
 from fastsr.runtime.catalogue import default_model
+from fastsr.runtime.staging import staged
 from fastsr.runtime.upscaler import ModelSource, Progress, Upscaler, part_of
 
 FAILURES = (ValueError, OSError, MemoryError)

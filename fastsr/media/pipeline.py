@@ -10,7 +10,7 @@ from itertools import pairwise
 from fastsr.media.jobs import FAILURES, Job
 from fastsr.media.memory import free_memory
 from fastsr.media.reading import Picture
-from fastsr.media.staging import partial_path
+from fastsr.runtime.staging import partial_path
 
 Outcome = tuple[Job, str | None]
 

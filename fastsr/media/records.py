@@ -21,7 +21,7 @@ def digest(*values: object) -> str:
 
 
 def model_digest(model: SavedModel) -> str:
-    total = hashlib.sha256(model.graph.to_json().encode())
+    total = hashlib.sha256(model.graph.json.encode())
     for name in model.graph.weight_names:
         total.update(model.weights[name].tobytes())
     return total.hexdigest()

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastsr.runtime import cuda
 from fastsr.runtime.colour import alpha_graph, colour_graph, grey_graph
-from fastsr.runtime.engine import build_network, view
+from fastsr.runtime.engine import View, build_network, view
 from fastsr.runtime.graph import Graph
 from fastsr.runtime.model_file import SavedModel
 from fastsr.runtime.sources import Source, open_model
@@ -71,7 +71,7 @@ class Upscaler:
             progress: gets the finished share a few times a second, and may raise to stop the work.
         """
         pixels = _checked_pixels(pixels)
-        shape = (pixels.shape[0] * self.scale, pixels.shape[1] * self.scale, *pixels.shape[2:])
+        shape = self._result_shape(pixels)
         if out is None:
             out = np.empty(shape, pixels.dtype)
         else:
@@ -81,15 +81,15 @@ class Upscaler:
 
         source, target = np.atleast_3d(pixels, out)
         if source.shape[2] in (2, 4):
-            self._run(self._alpha_network, source[..., -1:], target[..., -1:], None)
+            # Always exact: in 16-bit arithmetic, opaque would not stay opaque.
+            alphas = _view(source[..., -1:]), _view(target[..., -1:])
+            self._alpha_network.run(*alphas, self.threads)
             source, target = extend_visible(source[..., :-1], source[..., -1]), target[..., :-1]
         network = self._colour_network if source.shape[2] == 3 else self._grey_network
         enlarge = self._enlarge_eight_ways if self.ensemble else self._enlarge
         enlarge(network, source, target, progress)
         if out.dtype == np.float32:
             np.clip(out, 0, 1, out=out)
-        if progress:
-            progress(1.0)
         return out
 
     @cached_property
@@ -129,25 +129,16 @@ class Upscaler:
         self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
     ) -> None:
         rows, columns = (max(self.model.min_size - side, 0) for side in source.shape[:2])
-        if not (rows or columns):
-            self._run(network, source, target, progress)
-            return
-        padded = np.pad(source, ((0, rows), (0, columns), (0, 0)), mode="edge")
-        height, width, channels = padded.shape
-        result = np.empty((height * self.scale, width * self.scale, channels), target.dtype)
-        self._run(network, padded, result, progress)
-        target[...] = result[: target.shape[0], : target.shape[1]]
+        result = target
+        if rows or columns:
+            source = np.pad(source, ((0, rows), (0, columns), (0, 0)), mode="edge")
+            result = np.empty(self._result_shape(source), target.dtype)
+        network.run(_view(source), _view(result), self.threads, self.precision == "fast", progress)
+        if result is not target:
+            target[...] = result[: target.shape[0], : target.shape[1]]
 
-    def _run(
-        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
-    ) -> None:
-        network.run(
-            view(source.transpose(2, 0, 1)[None]),
-            view(target.transpose(2, 0, 1)[None]),
-            self.threads,
-            self.precision == "fast",
-            progress,
-        )
+    def _result_shape(self, pixels: np.ndarray) -> tuple[int, ...]:
+        return pixels.shape[0] * self.scale, pixels.shape[1] * self.scale, *pixels.shape[2:]
 
 
 def resolve_device(device: str) -> str:
@@ -162,6 +153,10 @@ def resolve_device(device: str) -> str:
 def part_of(progress: Progress | None, done: int, count: int) -> Progress | None:
     """The callback for one of `count` equal parts, after `done` others."""
     return None if progress is None else lambda share: progress((done + share) / count)
+
+
+def _view(pixels: np.ndarray) -> View:
+    return view(pixels.transpose(2, 0, 1)[None])
 
 
 def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
