@@ -8,7 +8,7 @@ from fastsr.runtime import graph as g
 
 
 def probe() -> tuple[g.Graph, dict[str, np.ndarray], np.ndarray]:
-    """Return a graph, its weights and a picture of ragged size. Every branch shows in the result."""
+    """Return a graph, its weights and a ragged picture. Every branch shows in the result."""
     random = np.random.default_rng(0)
     nodes: list[g.Node] = []
     weights = {"slopes": random.uniform(-1.5, 1.5, 48).astype(np.float32)}

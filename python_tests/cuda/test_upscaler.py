@@ -1,0 +1,128 @@
+"""Upscaler on a card: pictures in host memory, in tiles."""
+
+import numpy as np
+import pytest
+import torch
+
+import fastsr
+from fastsr.runtime import cuda
+from fastsr.runtime import graph as g
+from python_tests.engine.graphs import assert_close, picture, run, small_network
+
+pytestmark = pytest.mark.usefixtures("emulated")
+
+
+def pixels(shape, dtype=np.uint8):
+    top = 1 if dtype == np.float32 else np.iinfo(dtype).max
+    return (picture(*shape) * top).astype(dtype)
+
+
+def on_both(model, image, precision="exact", **options):
+    actual = fastsr.Upscaler(model, "cuda", precision, **options)(image)
+    return actual.astype(float), fastsr.Upscaler(model, "cpu", **options)(image).astype(float)
+
+
+@pytest.fixture(scope="module")
+def models():
+    torch.manual_seed(0)
+    return {
+        "rgb": fastsr.Compact(2, channels=8, depth=1).to_saved(),
+        "luma": fastsr.PRCN(3, widths=(8, 5), depth=1).to_saved(),
+    }
+
+
+@pytest.fixture(scope="module")
+def authors(data):
+    return data / "weights/reprfn_ntire_x4.pth"
+
+
+@pytest.mark.parametrize("colour", ["rgb", "luma"])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 18, 2), (17, 3, 3), (4, 5, 4)], ids=str)
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_every_kind_of_picture(models, colour, shape, dtype):
+    actual, expected = on_both(models[colour], pixels(shape, dtype))
+    assert np.abs(actual - expected).max() <= (1e-5 if dtype == np.float32 else 1)
+    assert abs((actual - expected).mean()) < 0.1  # Rounded, not truncated.
+
+
+def test_the_ensembles_flipped_and_transposed_views(models):
+    assert_close(*on_both(models["rgb"], pixels((5, 7, 3), np.float32), ensemble=True))
+
+
+def test_auto_takes_the_card(models):
+    assert fastsr.Upscaler(models["rgb"]).device == "cuda:0"
+
+
+def test_accuracy_on_a_photograph(authors):
+    from skimage.data import astronaut
+
+    image = astronaut()[20:260:16, 100:372:16].astype(np.float32) / 255
+    exact, expected = on_both(authors, image)
+    fast = fastsr.Upscaler(authors, "cuda", "fast")(image)
+    difference, psnr = (
+        np.abs(exact - expected).max(),
+        -10 * np.log10(np.mean((fast - expected) ** 2)),
+    )
+    print(f"exact within {difference:.1e}, fast at {psnr:.1f} dB")
+    assert difference <= 1e-4
+    assert psnr >= 50
+
+
+def test_float16_stays_finite_on_dither(authors):
+    dither = np.indices((32, 32)).sum(0) % 2
+    image = np.repeat(dither[..., None], 3, 2).astype(np.float32)
+    assert np.isfinite(fastsr.Upscaler(authors, "cuda", "fast")(image)).all()
+
+
+def test_float16_saturates():
+    b = small_network(8)
+    b.weights["w0"] *= 1e4
+    b.weights["w2"] *= 1e4
+    x = picture(1, 3, 9, 9)
+    assert np.abs(b.reference(x)).max() > 1e6
+    assert np.isfinite(run(cuda.HostNetwork(b.graph, b.weights), x, fast=True)).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 70, 61), (7, 3, 11, 19)], ids=["tiles", "batches"])
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_job_beyond_the_cards_memory_gives_the_same_bits(card, shape, fast):
+    b = small_network(8)
+    b.add(g.Add((len(b.nodes), b.add(g.Resize((0,), "bicubic", 2)))))
+    x = picture(*shape)
+    whole, tiled = (cuda.HostNetwork(b.graph, b.weights) for _ in range(2))
+    for network in (whole, tiled):
+        run(network, x[:0], fast=fast)  # Uploads the weights.
+    room = card.free_bytes
+    expected = run(whole, x, fast=fast)
+    assert_close(expected, b.reference(x), 4e-3 if fast else 1e-5)
+    card.free_bytes = (room - card.free_bytes) * 9 // 10
+    assert np.array_equal(run(tiled, x, fast=fast), expected)
+
+
+def test_a_card_too_full_for_any_tile(card, models):
+    up = fastsr.Upscaler(models["rgb"], "cuda")
+    up(pixels((1, 1, 3)))
+    card.free_bytes = 0
+    with pytest.raises(OSError, match="out of memory"):
+        up(pixels((40, 40, 3)))
+
+
+def test_an_old_card_is_named(card, models):
+    card.major = 7
+    with pytest.raises(ValueError, match=r"compute capability 7\.0.*need 8\.0"):
+        fastsr.Upscaler(models["rgb"], "cuda")
+    assert fastsr.Upscaler(models["rgb"]).device == "cpu"
+
+
+def test_a_missing_card_is_named(models):
+    with pytest.raises(ValueError, match="there is no CUDA device 99"):
+        fastsr.Upscaler(models["rgb"], "cuda:99")
+
+
+def test_a_faulty_card_gives_no_picture(card, models):
+    out = np.zeros((4, 4, 3), np.uint8)
+    up = fastsr.Upscaler(models["rgb"], "cuda:4", "fast")
+    card.lost_launch = 5
+    with pytest.raises(OSError, match="float16 kernels failed their self-check"):
+        up(pixels((2, 2, 3)), out)
+    assert not out.any()
