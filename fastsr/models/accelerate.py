@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from fastsr.models.lowered import Lowered
+from fastsr.models.dispatch import Dispatcher
+from fastsr.models.lowering import lower
 from fastsr.models.tracing import eval_twin, unsupported
-from fastsr.ops.network import has_kernels_for
+from fastsr.ops.network import run_network
 
+_TRIAL_SIZE = 48, 96  # small, yet enough for a few pools and strides
 _TOLERANCE = {torch.float16: 0.02, torch.bfloat16: 0.1}  # of the result's largest value
 
 
@@ -17,10 +19,10 @@ def accelerate(module: nn.Module) -> "Accelerated":
     """
     for name, layer in module.named_modules():
         if layer._forward_hooks or layer._forward_pre_hooks:
-            raise unsupported(f"layer '{name}' ({type(layer).__name__})", "it has a hook")
-    accelerated = Accelerated(module)
-    _check(module, accelerated.lowered)
-    return accelerated
+            kind = type(layer).__name__
+            raise unsupported(f"layer '{name}' ({kind})" if name else kind, "it has a hook")
+    _compare(module)
+    return Accelerated(module)
 
 
 class Accelerated(nn.Module):
@@ -37,30 +39,31 @@ class Accelerated(nn.Module):
         shared = "_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"
         vars(self).update({name: vars(original)[name] for name in shared}, original=original)
         self.training = False
-        self.lowered = Lowered(original)
+        self._dispatcher = Dispatcher()
 
     def train(self, mode: bool = True) -> "Accelerated":
         self.original.train(mode)
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training or not has_kernels_for(x) or self.lowered.is_hooked():
-            return self.original(x)
-        if self.lowered.is_stale():
-            if torch.compiler.is_compiling():
-                return self.original(x)
-            self.lowered = Lowered(self.original)
-        return self.lowered(x)
+        y = None if self.training else self._dispatcher(self.original, x)
+        return self.original(x) if y is None else y
 
 
 @torch.no_grad()
-def _check(module: nn.Module, lowered: Lowered) -> None:
-    """Tracing can misread a module, and the graph has no broadcasting, so try both."""
-    like = next(iter(module.state_dict().values()))
-    shape = 1, lowered.channels, 96, 144
-    x = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(like)
+def _compare(module: nn.Module) -> None:
+    """Tracing can misread a module, and the graph has no broadcasting, so try both forms."""
+    graph, named_weights = lower(module)
+    weights, name = list(named_weights.values()), type(module).__name__
+    seeded = torch.Generator().manual_seed(0)
+    x = torch.rand(1, graph.channels, *_TRIAL_SIZE, generator=seeded).to(weights[0])
     with torch.autocast(x.device.type, enabled=False):
-        expected, actual = eval_twin(module)(x.clone()), lowered(x)
-    allowed = _TOLERANCE.get(x.dtype, 1e-3 if x.is_cpu else 0.02) * expected.abs().max().item()
+        expected = eval_twin(module)(x.clone())
+        try:
+            actual = run_network(graph, x, weights)
+        except ValueError as error:
+            raise unsupported(name, error) from error
+    share = _TOLERANCE.get(x.dtype, 1e-3 if x.is_cpu else 0.02)  # a GPU may use TF32
+    allowed = share * expected.abs().max().item()
     if actual.shape != expected.shape or not torch.allclose(actual, expected, 0, allowed):
-        raise unsupported(type(module).__name__, "its traced form gives a different result")
+        raise unsupported(name, "its traced form gives a different result")

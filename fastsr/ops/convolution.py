@@ -2,12 +2,18 @@
 
 from functools import lru_cache
 
+import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from fastsr.ops import convolution_gradient
 from fastsr.ops.registration import channels_of, define
+from fastsr.ops.tensors import is_eager_on_cpu, layout
 from fastsr.runtime.graph import Conv, Graph, LeakyRelu, Node, PRelu
 
 Slope = Tensor | float | None
+
+_FEW_MULTIPLIES = 1 << 21
 
 
 def conv3x3(x: Tensor, weight: Tensor, bias: Tensor | None = None, slope: Slope = None) -> Tensor:
@@ -15,6 +21,10 @@ def conv3x3(x: Tensor, weight: Tensor, bias: Tensor | None = None, slope: Slope 
 
     `slope` is None (no activation), a number (0 is ReLU) or PReLU's tensor of slopes.
     """
+    if isinstance(x, Tensor) and x.dim() == 3:  # conv2d takes a single picture too
+        return conv3x3(x[None], weight, bias, slope)[0]
+    if _is_small(x, weight):
+        return _in_torch(x, weight, bias, slope, 1)
     return _conv3x3(x, weight, bias, *_split(slope))
 
 
@@ -22,7 +32,28 @@ def recursive_conv(
     x: Tensor, weight: Tensor, bias: Tensor | None, slope: Slope, depth: int
 ) -> Tensor:
     """`conv3x3` applied `depth` times with the same weight, bias and slope."""
+    if depth > 0 and _is_small(x, weight):
+        return _in_torch(x, weight, bias, slope, depth)
     return _recursive_conv(x, weight, bias, *_split(slope), depth)
+
+
+def _is_small(x: Tensor, weight: Tensor) -> bool:
+    """Whether torch is done before an op could be dispatched and its weights be compared."""
+    if not is_eager_on_cpu(x) or weight.shape[1:] != (x.shape[1], 3, 3):
+        return False
+    batch, channels, height, width = x.shape
+    pixels = batch * height * width
+    small = pixels < 2 * channels or pixels * weight.numel() < _FEW_MULTIPLIES
+    return small and (weight.dtype is x.dtype or torch.is_autocast_enabled("cpu"))
+
+
+def _in_torch(x: Tensor, weight: Tensor, bias: Tensor | None, slope: Slope, depth: int) -> Tensor:
+    y = x
+    for _ in range(depth):
+        y = F.conv2d(y, weight, bias, padding=1)
+        if slope is not None:
+            y = F.prelu(y, slope) if isinstance(slope, Tensor) else F.leaky_relu(y, slope)
+    return y.contiguous(memory_format=layout(x))
 
 
 def _split(slope: Slope) -> tuple[Tensor | None, float | None]:
@@ -63,5 +94,5 @@ def _graph(channels: int, biased: bool, prelu: bool, slope: float | None, depth:
 
 
 _PARAMETERS = "Tensor weight, Tensor? bias, Tensor? slopes, float? slope"
-_conv3x3 = define("conv3x3", _PARAMETERS, _describe)
+_conv3x3 = define("conv3x3", _PARAMETERS, _describe, convolution_gradient)
 _recursive_conv = define("recursive_conv", f"{_PARAMETERS}, int depth", _describe)

@@ -1,10 +1,10 @@
 """Graphs on CPU tensors, through a bounded cache of networks whose weights are already packed."""
 
+import ctypes
 import weakref
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any
 
-import _fastsr
 import torch
 from torch import Tensor
 
@@ -17,11 +17,28 @@ CACHE_LIMIT = 1 << 24
 _NETWORK_COST = 1 << 12
 
 
-class _Packed(NamedTuple):
-    network: _fastsr.Network
-    cost: int
-    graph: Graph  # held because the key is its id, which is quicker than its hash
-    watchers: list[weakref.ref]
+class _Packed:
+    """A network, and the means to tell that the memory its weights came from has not changed."""
+
+    def __init__(self, key: Hashable, graph: Graph, weights: Sequence[Tensor]) -> None:
+        self.graph = graph  # held because the key has its id, which is quicker than its hash
+        plain = [_plain(w) for w in weights]
+        arrays = {n: w.detach().numpy() for n, w in zip(graph.weight_names, plain, strict=True)}
+        self.network = build_network(graph, arrays)
+        self.cost = _NETWORK_COST + sum(array.size for array in arrays.values())
+        self.addresses = [w.data_ptr() for w in plain]
+        # Converting 16-bit or channels_last weights at each call would cost more than a small
+        # layer does, so their own bytes are compared instead.
+        converted = any(p is not w for p, w in zip(plain, weights, strict=True))
+        self.copies = [(bytes(live), live) for live in map(_memory, weights)] if converted else []
+        # A deleted model, or a kernel computed for one training step, takes its entry with it.
+        self.watchers = [weakref.ref(w.untyped_storage(), lambda _: _forget(key)) for w in weights]
+
+    def is_current(self) -> bool:
+        """By value, since ``p.data.mul_()`` leaves no other trace."""
+        if self.copies:
+            return all(kept.startswith(live) for kept, live in self.copies)  # a memcmp in place
+        return self.network.holds(self.addresses)
 
 
 # Only single dict operations touch it, so that threads and finalisers need no lock.
@@ -31,25 +48,15 @@ _cache: dict[Hashable, _Packed] = {}
 def run(
     graph: Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
 ) -> Tensor:
-    network = _network(graph, weights)
-    y = empty_result(x, network.output_shape(x.shape[2], x.shape[3]), dtype)
-    network.run(view(x), view(y), torch.get_num_threads(), fast)
-    return y
-
-
-def _network(graph: Graph, weights: Sequence[Tensor]) -> _fastsr.Network:
-    """Values are compared at every call, since ``p.data.mul_()`` leaves no other trace."""
-    plain = [w if w.dtype is torch.float32 and w.is_contiguous() else _plain(w) for w in weights]
-    key = id(graph), *[(w.data_ptr(), w.shape) for w in weights]
+    key = id(graph), *[(w.data_ptr(), w.dtype, w.shape, w.stride()) for w in weights]
     packed = _cache.get(key)
-    if packed is None or not packed.network.holds([w.data_ptr() for w in plain]):
-        arrays = {n: w.detach().numpy() for n, w in zip(graph.weight_names, plain, strict=True)}
-        cost = _NETWORK_COST + sum(array.size for array in arrays.values())
-        # A deleted model, or a kernel computed for one training step, takes its entry with it.
-        watchers = [weakref.ref(w.untyped_storage(), lambda _: _forget(key)) for w in weights]
-        packed = _Packed(build_network(graph, arrays), cost, graph, watchers)
+    if packed is None or not packed.is_current():
+        _forget(key)
+        packed = _Packed(key, graph, weights)
         _remember(key, packed)
-    return packed.network
+    y = empty_result(x, packed.network.output_shape(x.shape[2], x.shape[3]), dtype)
+    packed.network.run(view(x), view(y), torch.get_num_threads(), fast)
+    return y
 
 
 def _plain(weight: Tensor) -> Tensor:
@@ -58,8 +65,13 @@ def _plain(weight: Tensor) -> Tensor:
     return weight.float().contiguous()
 
 
+def _memory(weight: Tensor) -> Any:
+    """From its first element to its last."""
+    last = sum((size - 1) * step for size, step in zip(weight.shape, weight.stride(), strict=True))
+    return (ctypes.c_char * ((last + 1) * weight.itemsize)).from_address(weight.data_ptr())
+
+
 def _remember(key: Hashable, packed: _Packed) -> None:
-    _forget(key)
     oldest_first = _cache.copy()
     excess = packed.cost + sum(entry.cost for entry in oldest_first.values()) - CACHE_LIMIT
     for old_key, entry in oldest_first.items():
@@ -71,5 +83,4 @@ def _remember(key: Hashable, packed: _Packed) -> None:
 
 
 def _forget(key: Hashable) -> None:
-    if packed := _cache.pop(key, None):
-        packed.watchers.clear()
+    _cache.pop(key, None)

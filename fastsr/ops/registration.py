@@ -43,8 +43,7 @@ def define(name: str, parameters: str, describe: Describe, gradient: Any = None)
     for device, backend in BACKENDS.items():
         _LIBRARY.impl(name, _kernel(describe, backend), device.upper())
     for device in ("cpu", "cuda"):
-        key = f"Autocast{device.upper()}"
-        _LIBRARY.impl(name, _autocast_kernel(op, device, key), key, with_keyset=True)
+        _LIBRARY.impl(name, _autocast_kernel(op, device), f"Autocast{device.upper()}")
     torch.library.register_fake(op, _kernel(describe, _fake), lib=_LIBRARY)
     gradient = gradient or Recomputation(describe)
     torch.library.register_autograd(
@@ -96,10 +95,13 @@ def _fake(
     return empty_result(x, with_torch(graph, x, weights, dtype, fast).shape[1:], dtype)
 
 
-def _autocast_kernel(op: Any, device: str, key: str) -> Callable[..., Tensor]:
-    def kernel(keys: Any, *arguments: Any, autocast: torch.dtype | None = None) -> Tensor:
-        below = keys.remove(getattr(torch.DispatchKey, key))
-        return op.redispatch(below, *arguments, autocast=torch.get_autocast_dtype(device))
+def _autocast_kernel(op: Any, device: str) -> Callable[..., Tensor]:
+    def kernel(*arguments: Any, autocast: torch.dtype | None = None) -> Tensor:
+        torch.set_autocast_enabled(device, False)  # entering torch.autocast is slower than the op
+        try:
+            return op(*arguments, autocast=torch.get_autocast_dtype(device))
+        finally:
+            torch.set_autocast_enabled(device, True)
 
     return kernel
 

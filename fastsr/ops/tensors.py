@@ -15,6 +15,12 @@ def view(x: Tensor) -> View:
     return x.data_ptr(), DTYPES[x.dtype], x.shape, x.stride()
 
 
+def is_eager_on_cpu(x: Tensor) -> bool:
+    """Whether `x` is a batch for the CPU engine, and its size is not being traced."""
+    plain = type(x) is Tensor and not torch.compiler.is_compiling()
+    return plain and x.is_cpu and x.dtype in DTYPES and x.dim() == 4
+
+
 def layout(x: Tensor) -> torch.memory_format:
     """The layout of results computed from `x`. Where both describe `x`, contiguous wins."""
     interleaved = not x.is_contiguous() and x.shape[1] > 1 and x.stride(1) == 1
