@@ -70,9 +70,13 @@ def command(
         box = crop_box(header.width, header.height, crop, at)
         source = read_picture(picture, header)
 
+    models = models or tuple(bundled_models())
+    shorten = len({Path(model).name for model in models}) == len(models)
     upscalers = {
-        click.format_filename(model): Upscaler(model, **upscaler_options)
-        for model in models or bundled_models()
+        click.format_filename(Path(model).name if shorten else model): Upscaler(
+            model, **upscaler_options
+        )
+        for model in models
     }
     scale = scale or max(upscaler.scale for upscaler in upscalers.values())
     sheet = comparison(source.frames[0], box, upscalers, scale)

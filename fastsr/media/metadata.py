@@ -8,11 +8,11 @@ import pyvips
 
 PROFILE = "icc-profile-data"
 _XMP = "xmp-data"
-# The rest describes the old pixels (palette, bit depth, thumbnail) and would mislead the saver.
+# The rest describes the old pixels (palette, bit depth) and would mislead the saver.
 _KEPT = (
     PROFILE,
     _XMP,
-    "exif-",
+    "exif-data",
     "iptc-data",
     "png-comment-",
     "image-description",
@@ -32,19 +32,24 @@ class Metadata:
     fields: dict[str, tuple[int, Any]]
     """libvips's type and the value, by name."""
     resolution: tuple[float, float]
+    png_colour_tags: bytes
+    """Chunks that say how a PNG displays, and that libvips neither applies nor keeps."""
 
     @classmethod
-    def of(cls, image: pyvips.Image) -> "Metadata":
+    def of(cls, image: pyvips.Image, png_colour_tags: bytes) -> "Metadata":
         names = (name for name in image.get_fields() if name.startswith(_KEPT))
         fields = {name: (image.get_typeof(name), image.get(name)) for name in names}
         turned = field(image, "orientation", 1) >= 5
-        return cls(fields, (image.yres, image.xres) if turned else (image.xres, image.yres))
+        resolution = (image.yres, image.xres) if turned else (image.xres, image.yres)
+        return cls(fields, resolution, png_colour_tags)
 
     def attached_to(self, upright: pyvips.Image) -> pyvips.Image:
-        """The saver brings EXIF's orientation and size up to date; XMP it copies unread."""
         image = upright.copy(xres=self.resolution[0], yres=self.resolution[1])
         for name, (kind, value) in self.fields.items():
             if name == _XMP:
                 value = _XMP_ORIENTATION.sub(rb"\g<1>1", value)
             image.set_type(kind, name, value)
+        # libvips has just read these two from the old EXIF, and the saver writes them back there.
+        image.set_type(pyvips.GValue.gint_type, "orientation", 1)
+        image.remove("jpeg-thumbnail-data")
         return image

@@ -10,14 +10,15 @@ import numpy as np
 import pyvips
 
 from fastsr.media import structure
-from fastsr.media.formats import AVIF, GIF, JPEG, PNG, Format, format_of
+from fastsr.media.formats import AVIF, GIF, JPEG, PNG, TIFF, Format, format_of
 from fastsr.media.metadata import Metadata, field
 
 MOST_PIXELS = 250_000_000
 
 _DTYPES = {"uchar": np.dtype(np.uint8), "ushort": np.dtype(np.uint16)}
 _COLOUR_BANDS = {"b-w": 1, "grey16": 1, "srgb": 3, "rgb16": 3, "cmyk": 4}
-_ANIMATION_CHECKS = {PNG: structure.is_animated_png, AVIF: structure.is_animated_avif}
+_PNG_COLOUR_TAGS = b"gAMA", b"cHRM", b"sRGB", b"cICP"
+_HEADER_CHECKS = {PNG: structure.check_png, AVIF: structure.check_avif}
 _CONTENT_CHECKS = {JPEG: structure.tidy_jpeg, GIF: structure.whole_gif}
 
 
@@ -54,8 +55,8 @@ def read_header(path: Path) -> Header:
         raise FileNotFoundError("not a file" if path.exists() else "no such file or folder")
     format = format_of(path)
     with path.open("rb", buffering=0) as file, _naming_damage(format):
-        if format in _ANIMATION_CHECKS and _ANIMATION_CHECKS[format](file):
-            raise ValueError(f"animated {format.name} is not supported; convert it to WebP or GIF")
+        if format in _HEADER_CHECKS:
+            _HEADER_CHECKS[format](file)
         file.seek(0)
         return _describe(format, _load(format, pyvips.Source.new_from_descriptor(file.fileno())))
 
@@ -77,8 +78,9 @@ def read_picture(path: Path, header: Header) -> Picture:
                 "srgb", embedded=True, input_profile="cmyk", intent="perceptual", depth=depth
             )
         frames = np.frombuffer(image.write_to_memory(), header.dtype)
+        tags = structure.png_chunks(file, *_PNG_COLOUR_TAGS) if format == PNG else b""
     frames = frames.reshape(header.frames, -1, image.width, header.channels)
-    return Picture(_upright(frames, field(image, "orientation", 1)), Metadata.of(image))
+    return Picture(_upright(frames, field(image, "orientation", 1)), Metadata.of(image, tags))
 
 
 @contextmanager
@@ -95,6 +97,8 @@ def _load(format: Format, source: pyvips.Source, **options: Any) -> pyvips.Image
     """Every frame, one below the other."""
     load = getattr(pyvips.Image, f"{format.codec}load_source")
     options["access"] = "sequential"
+    if format == TIFF:
+        options["unlimited"] = True  # or a photograph in one strip is too large; we limit pixels
     first = load(source, **options)
     count = field(first, "n-pages", 1)
     if count == 1:

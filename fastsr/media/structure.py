@@ -4,6 +4,10 @@ import os
 import re
 from typing import BinaryIO
 
+_PNG_HEADER_BYTES = 33
+# ITU-T H.273's codes for BT.2020, XYZ and P3, and for PQ and HLG.
+_WIDE_PRIMARIES = (9, 10, 11, 12)
+_HDR_TRANSFERS = (16, 18)
 _JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _SEQUENTIAL_FRAMES = (b"\xc0", b"\xc1")
 _START_OF_SCAN = b"\xda"
@@ -11,20 +15,42 @@ _END_OF_IMAGE = b"\xff\xd9"
 _ALL_COEFFICIENTS = b"\x00\x3f\x00"
 
 
-def is_animated_png(file: BinaryIO) -> bool:
-    """libvips would read the first frame alone."""
+def png_chunks(file: BinaryIO, *kinds: bytes) -> bytes:
+    """The whole chunks of those kinds that come before the pixels."""
+    chunks = b""
     file.seek(8)
-    while len(chunk := file.read(8)) == 8 and chunk[4:] != b"IDAT":
-        if chunk[4:] == b"acTL":
-            return int.from_bytes(file.read(4), "big") > 1
-        file.seek(int.from_bytes(chunk[:4], "big") + 4, os.SEEK_CUR)
-    return False
+    while len(start := file.read(8)) == 8 and start[4:] != b"IDAT":
+        rest = int.from_bytes(start[:4], "big") + 4
+        if start[4:] in kinds and rest < 64:
+            chunks += start + file.read(rest)
+        else:
+            file.seek(rest, os.SEEK_CUR)
+    return chunks
 
 
-def is_animated_avif(file: BinaryIO) -> bool:
+def insert_png_chunks(file: BinaryIO, chunks: bytes) -> None:
+    """Into a PNG that was written after a gap of their length, so that only its header moves."""
+    file.seek(len(chunks))
+    header = file.read(_PNG_HEADER_BYTES)
+    file.seek(0)
+    file.write(header + chunks)
+
+
+def check_png(file: BinaryIO) -> None:
     """libvips would read the first frame alone."""
-    file.seek(8)
-    return file.read(4) == b"avis"
+    if int.from_bytes(png_chunks(file, b"acTL")[8:12], "big") > 1:
+        raise ValueError("animated PNG is not supported; convert it to WebP or GIF")
+
+
+def check_avif(file: BinaryIO) -> None:
+    """libvips would read the first frame alone, and take any colours without a profile for sRGB."""
+    start = file.read(1 << 14)
+    if start[8:12] == b"avis":
+        raise ValueError("animated AVIF is not supported; convert it to WebP or GIF")
+    tags = re.search(rb"colrnclx\0(.)\0(.)", start, re.DOTALL)
+    unusual = tags and (ord(tags[1]) in _WIDE_PRIMARIES or ord(tags[2]) in _HDR_TRANSFERS)
+    if unusual and b"colrprof" not in start:
+        raise ValueError("HDR or wide-gamut AVIF without an ICC profile is not supported")
 
 
 def whole_gif(content: bytes) -> bytes:

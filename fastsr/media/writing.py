@@ -9,6 +9,7 @@ import pyvips
 from fastsr.media.formats import AVIF, DEFAULT_QUALITY, GIF, JPEG, PNG, TIFF, WEBP, Format
 from fastsr.media.metadata import PROFILE, field
 from fastsr.media.reading import Header, Picture
+from fastsr.media.structure import insert_png_chunks
 
 
 def check_fits(header: Header, format: Format, size: tuple[int, int]) -> list[str]:
@@ -44,7 +45,9 @@ def write_picture(
     image = _reduced_to(format, image)
     save = getattr(image, f"{format.codec}save_target")
     options = _save_options(format, quality, image)
+    tags = picture.metadata.png_colour_tags if format == PNG else b""
     with path.open("w+b", buffering=0) as file:
+        file.seek(len(tags))
         target = pyvips.Target.new_to_descriptor(file.fileno())
         try:
             save(target, page_height=size[1], keep="icc" if strip else "all", **options)
@@ -54,6 +57,8 @@ def write_picture(
                 again.write(bytes(1 << 16))
             cause = " ".join(error.detail.split())
             raise ValueError(f"cannot be saved as {format.name} ({cause})") from error
+        if tags:
+            insert_png_chunks(file, tags)
 
 
 def as_image(pixels: np.ndarray) -> pyvips.Image:

@@ -40,7 +40,8 @@ def scene(height=20, width=28, channels=3, dtype=np.uint8, seed=0):
 
 def save(path, pixels=None, format=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(scene() if pixels is None else pixels).save(path, format, **options)
+    image = Image.fromarray(scene() if pixels is None else pixels)
+    image.save(path, format, subsampling="4:4:4", **options)
     return path
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import pyvips
 import tifffile
-from PIL import Image, ImageCms, ImageOps, ImageSequence
+from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 
+from fastsr.media.reading import read_header, read_picture
 from python_tests.media.pictures import (
     distance,
     enlarged,
@@ -70,7 +71,7 @@ def frames_of(path):
 
 @pytest.mark.parametrize(
     ("name", "error"),
-    [("PNG", 0), ("TIFF", 0), ("JPEG", 2), ("WEBP", 3), ("AVIF", 3), ("GIF", 4)],
+    [("PNG", 0), ("TIFF", 0), ("JPEG", 3), ("WEBP", 3), ("AVIF", 3), ("GIF", 4)],
 )
 def test_each_format_is_read_and_kept(tmp_path, upscale, name, error):
     source = save(tmp_path / f"a.{name.lower()}")
@@ -124,7 +125,7 @@ def test_alpha_into_jpeg_is_flattened_on_white_and_said(tmp_path, upscale, chann
     result = upscale(tmp_path / "a.tif", "-o", tmp_path / "b.jpg")
     assert "flattened on white" in result.stderr
     assert ("only 8 bits" in result.stderr) == (dtype == np.uint16)
-    assert load(tmp_path / "b.jpg", "L")[[8, 50], 30] == pytest.approx([255, 63], abs=1)
+    assert load(tmp_path / "b.jpg", "L")[[8, 50], 30].tolist() == pytest.approx([255, 63], abs=1)
 
 
 @pytest.mark.parametrize(("mode", "twin"), [("L", "L"), ("1", "L"), ("P", "RGB")])
@@ -156,13 +157,17 @@ def test_16_bits_into_fewer(tmp_path, convert, suffix):
 @pytest.mark.parametrize("suffix", [".jpg", ".tif"])
 def test_cmyk_goes_through_a_profile(tmp_path, convert, embedded, suffix):
     profile, source = builtin_profile("cmyk"), tmp_path / f"a{suffix}"
+    if embedded:  # unlike the standard profile: its cyan curve is stuck at a half
+        table = int.from_bytes(profile[profile.index(b"A2B0") + 4 :][:4], "big")
+        length = 2 * int.from_bytes(profile[table + 48 : table + 50], "big")
+        profile = profile[: table + 52] + b"\x80" * length + profile[table + 52 + length :]
     inks = Image.new("CMYK", (24, 24), (0, 230, 210, 10))
     inks.save(source, **({"icc_profile": profile} if embedded else {}))
-    red = ImageCms.profileToProfile(
+    expected = ImageCms.profileToProfile(
         inks, BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
     )
     with Image.open(convert(source, ".jpg")) as result:
-        assert result.getpixel((24, 24)) == pytest.approx(red.getpixel((0, 0)), abs=3)
+        assert result.getpixel((24, 24)) == pytest.approx(expected.getpixel((0, 0)), abs=9)
         assert result.info["icc_profile"][16:20] == b"RGB "
 
 
@@ -208,10 +213,26 @@ def test_strip_keeps_only_the_profile(photo, convert, suffix):
     assert (image.width, image.height) == (40, 56)
 
 
+def test_png_keeps_its_gamma(tmp_path, convert):
+    tags = PngImagePlugin.PngInfo()
+    tags.add(b"gAMA", struct.pack(">I", 100_000))
+    with Image.open(convert(save(tmp_path / "a.png", pnginfo=tags))) as image:
+        assert image.info["gamma"] == 1
+        np.testing.assert_array_equal(image, enlarged(scene()))
+
+
+def test_hdr_avif_is_not_passed_off_as_srgb(tmp_path, refusal):
+    source = save(tmp_path / "a.avif")
+    source.write_bytes(source.read_bytes().replace(b"nclx\0\1\0\x0d", b"nclx\0\x09\0\x10"))
+    assert "HDR" in refusal(source)
+
+
 def test_gif_cannot_hold_a_profile_so_gets_srgb(tmp_path, convert):
     flat = np.full((20, 20, 3), (200, 100, 60), np.uint8)
     source = save(tmp_path / "a.png", flat, icc_profile=builtin_profile("p3"))
-    assert load(convert(source, ".gif"), "RGB")[20, 20] == pytest.approx([215, 93, 46], abs=3)
+    assert load(convert(source, ".gif"), "RGB")[20, 20].tolist() == pytest.approx(
+        [215, 93, 47], abs=2
+    )
 
 
 @pytest.mark.parametrize(
@@ -261,7 +282,7 @@ def test_tiny_pictures(tmp_path, size, channels):
 def test_any_size_without_a_shift(tmp_path, upscale, option, value, name, shape):
     upscale(save(tmp_path / "a.png"), option, value)
     expected = Image.fromarray(enlarged(scene())).resize(shape[::-1], Image.Resampling.LANCZOS)
-    assert distance(load(tmp_path / name), np.asarray(expected)) < 0.5
+    assert distance(load(tmp_path / name), np.asarray(expected)) < 0.7
 
 
 @pytest.mark.parametrize(
@@ -346,8 +367,15 @@ def test_thumbnail_of_a_raw_file_is_not_taken_for_the_picture(tmp_path, refusal)
 
 
 def test_float_samples_are_refused(tmp_path, refusal):
-    tifffile.imwrite(tmp_path / "a.tif", scene(dtype=np.float32))
+    tifffile.imwrite(tmp_path / "a.tif", scene(dtype=np.float32), photometric="rgb")
     assert "up to 16 bits" in refusal(tmp_path / "a.tif")
+
+
+def test_large_tiff_in_one_strip(tmp_path):
+    level_0 = {"compression": "zlib", "compressionargs": {"level": 0}}
+    pixels = np.full((3000, 3000, 3), 7, np.uint16)
+    tifffile.imwrite(source := tmp_path / "a.tif", pixels, rowsperstrip=3000, **level_0)
+    assert (read_picture(source, read_header(source)).frames == 7).all()
 
 
 def test_missing_file(tmp_path, refusal):

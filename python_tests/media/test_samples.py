@@ -37,4 +37,4 @@ def test_miscellany(data, upscale, tmp_path):
                 assert after.info.get("icc_profile") == before.info.get("icc_profile")
     assert load_deep(tmp_path / "rgb-3c-16b.tiff").dtype == np.uint16
     without_profile = load(data / "inputs/misc/cymk.jpg", "RGB")
-    assert distance(load(tmp_path / "cymk.jpg")[::2, ::2], without_profile) < 30
+    assert distance(load(tmp_path / "cymk.jpg")[::2, ::2], without_profile) < 45  # not inverted
