@@ -115,7 +115,9 @@ class Planner:
         self._settings = settings
         self._upscaler = cache(make_upscaler)
         self._model_digest = cache(records.model_digest)
-        self.tag = settings.size.tag(self._upscaler(model).scale if model else DEFAULT_SCALE)
+        # Loaded now, so that a wrong model or device is one error and not one for each picture.
+        usual = self._upscaler(model or default_model(settings.size.scale or DEFAULT_SCALE))
+        self.tag = settings.size.tag(usual.scale)
 
     def job(self, source: Path, target: Path, format: Format | None) -> Job:
         """Without a `format`, the result keeps that of the source."""

@@ -6,26 +6,31 @@ import numpy as np
 _STEPS = (1, 2, 4, 8, 16)
 
 
-def extend_visible(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Replace the HWC `colour` where the HW `alpha` is zero by the visible edge, drawn outwards.
+def visible_colour(pixels: np.ndarray) -> np.ndarray:
+    """HWC `pixels` less their alpha, with the visible edge drawn outwards where alpha is zero.
 
-    Premultiplying would also hide that colour, but the network would sharpen the edge against
+    Premultiplying would also hide the colour there, but the network would sharpen the edge against
     black while alpha stays smooth, which leaves a halo.
     """
-    known = alpha > 0
+    known = np.ascontiguousarray(pixels[..., -1] > 0)
     if known.all():
-        return colour
-    colour = colour * known[..., None]
-    across = colour.swapaxes(0, 1), known.T
+        return pixels[..., :-1]
+    pixels = pixels.copy()
+    # numpy moves a flat array of whole pixels several times as fast as it does channels.
+    whole = pixels.view(f"S{pixels.shape[2] * pixels.itemsize}").reshape(-1)
+    whole[~known.reshape(-1)] = b""
+    width = known.shape[1]
     for step in _STEPS:
-        for pixels, filled in ((colour, known), across):
-            _spread_down(pixels, filled, step)
-            _spread_down(pixels[::-1], filled[::-1], step)
-    return colour
-
-
-def _spread_down(pixels: np.ndarray, filled: np.ndarray, step: int) -> None:
-    reached = filled[:-step] & ~filled[step:]
-    where = reached.nonzero()
-    pixels[step:][where] = pixels[:-step][where]
-    filled[step:] |= reached
+        early, late = slice(None, -step), slice(step, None)
+        for origin, destination, offset in (
+            (early, late, step * width),
+            (late, early, -step * width),
+            ((..., early), (..., late), step),
+            ((..., late), (..., early), -step),
+        ):
+            reached = np.zeros_like(known)
+            reached[destination] = known[origin] > known[destination]
+            indices = np.flatnonzero(reached)
+            whole[indices] = whole[indices - offset]
+            known |= reached
+    return pixels[..., :-1]

@@ -15,7 +15,7 @@ from fastsr.runtime.engine import View, build_network, view
 from fastsr.runtime.graph import Graph
 from fastsr.runtime.model_file import SavedModel
 from fastsr.runtime.sources import Source, open_model
-from fastsr.runtime.transparency import extend_visible
+from fastsr.runtime.transparency import visible_colour
 
 if TYPE_CHECKING:
     Network = _fastsr.Network | cuda.HostNetwork
@@ -84,7 +84,7 @@ class Upscaler:
             # Always exact: in 16-bit arithmetic, opaque would not stay opaque.
             alphas = _view(source[..., -1:]), _view(target[..., -1:])
             self._alpha_network.run(*alphas, self.threads)
-            source, target = extend_visible(source[..., :-1], source[..., -1]), target[..., :-1]
+            source, target = visible_colour(source), target[..., :-1]
         network = self._colour_network if source.shape[2] == 3 else self._grey_network
         enlarge = self._enlarge_eight_ways if self.ensemble else self._enlarge
         enlarge(network, source, target, progress)

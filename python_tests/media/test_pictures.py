@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import pyvips
 import tifffile
-from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
+from PIL import Image, ImageCms, ImageDraw, ImageOps, ImageSequence, PngImagePlugin
 
 from fastsr.media.reading import read_header, read_picture
+from fastsr.runtime import resampling
 from python_tests.media.pictures import (
     distance,
     enlarged,
@@ -24,6 +25,7 @@ from python_tests.media.pictures import (
 )
 
 ORIENTATION, MAKE, EXIF_IFD, TAKEN = 0x112, 0x10F, 0x8769, 0x9003
+NOISE = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><a tiff:Orientation="6">holiday</a></x:xmpmeta>'
 
 
@@ -296,6 +298,30 @@ def test_default_model_suits_the_scale(tmp_path, options, model):
     np.testing.assert_array_equal(load(tmp_path / "default.png"), load(tmp_path / "named.png"))
 
 
+def hard_pattern(kind):
+    if kind == "dither":
+        return Image.fromarray(scene(64, 64, 1)).convert("1")
+    if kind == "text":
+        image = Image.new("1", (64, 64), 1)
+        ImageDraw.Draw(image).text((2, 2), "File  Edit\nSave as...\n1,024 kB\nQuit")
+        return image
+    squares = (np.indices((64, 64)) // 2).sum(0) % 2 == 0
+    return Image.fromarray(squares if kind == "checkerboard" else NOISE[0])
+
+
+@pytest.mark.parametrize("kind", ["dither", "text", "checkerboard", "noise"])
+@pytest.mark.parametrize("scale", [2, 4])
+def test_default_models_are_faithful_to_hard_patterns(tmp_path, kind, scale):
+    hard_pattern(kind).save(tmp_path / "a.png")
+    run("upscale", tmp_path / "a.png", "-o", tmp_path / "b.png", "--scale", scale)
+    source = load(tmp_path / "a.png", "RGB")
+    ours, bicubic = (
+        np.square(resampling.shrink(result, scale) - source.astype(float)).mean()
+        for result in (load(tmp_path / "b.png", "RGB"), resampling.enlarge(source, scale))
+    )
+    assert ours <= 2 * bicubic
+
+
 @pytest.mark.parametrize(
     "name",
     ["A.PNG", "not a.jpg", "bare", "写真 é.png", "1%d.png", "a[0].png", "a.png[n=2]", "\udce9.png"],
@@ -309,9 +335,6 @@ def test_a_changed_file_is_read_again(tmp_path, convert):
     convert(save(tmp_path / "a.png"))
     target = convert(save(tmp_path / "a.png", scene(seed=1)), ".png", "--overwrite")
     np.testing.assert_array_equal(load(target), enlarged(scene(seed=1)))
-
-
-NOISE = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.4, 0.7, 0.97])

@@ -64,6 +64,12 @@ def test_rgb_of_any_size_matches_torch(height, width, dtype):
     assert_rounds_to(result, in_torch("rgb", as_float(pixels)))
 
 
+@pytest.mark.parametrize("size", [(24, 12_000), (6000, 24)])
+def test_long_pictures_have_no_seams(size):
+    pixels = scene(*size, dtype=np.uint16)
+    assert_rounds_to(upscaler()(pixels), in_torch("rgb", as_float(pixels)))
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_luma_model_gets_luma_and_chroma_is_bicubic(dtype):
     from skimage.color import rgb2ycbcr, ycbcr2rgb
