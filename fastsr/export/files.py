@@ -10,8 +10,8 @@ import numpy as np
 
 from fastsr.export import trial
 from fastsr.export.vendors import VENDORS, Conversion
-from fastsr.runtime.atomic import replacing
 from fastsr.runtime.model_file import SavedModel
+from fastsr.runtime.staging import staged
 
 SUFFIXES = (".safetensors", ".onnx", *VENDORS)
 VENDOR_SIZE = (256, 256)
@@ -59,7 +59,7 @@ def export_model(
     any_size = size is None and suffix not in VENDORS
     size = size or ((model.min_size + 96, model.min_size + 63) if any_size else VENDOR_SIZE)
     x = trial.trial_input(model, *size)
-    with replacing(path) as partial:
+    with staged(path) as partial:
         conversion = _convert(model, suffix, x, any_size, python)
         expected = trial.on_engine(model, _fastsr.available_threads())(x)
         decibels = trial.agreement(conversion.result, expected)

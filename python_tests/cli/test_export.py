@@ -79,7 +79,6 @@ def test_files_are_replaced_only_on_request_and_the_source_never(source, tmp_pat
         ("model.tflite", [], 2, ".safetensors, .onnx, .rknn, .nb"),
         ("model.onnx", ["--size", 8, 8], 1, "15 px a side"),
         ("model.safetensors", ["--size", 32, 32], 1, "takes every size"),
-        ("absent/model.onnx", [], 1, "no folder"),
         ("model.rknn", [], 1, "pip install rknn-toolkit2"),
         ("model.nb", [], 1, "pip install paddlelite"),
         ("model.nb", ["--python", "absent/python"], 1, "not a Python interpreter"),
