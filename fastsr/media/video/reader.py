@@ -1,0 +1,236 @@
+"""One pass over a source: its pictures, and the packets of its other tracks."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+from av import Packet, VideoFrame, VideoStream
+from av.format import Flags
+from av.stream import Disposition
+
+from fastsr.media.video.frames import Look, Notify, Picture, Unpacker, fraction
+from fastsr.media.video.sources import Source
+from fastsr.media.video.timeline import Span, Splicer, ending, seconds, time_base_for
+
+_SEEK_MARGIN = 15  # seconds: MPEG streams seek past keyframes, and a subtitle may have begun
+_INTERLEAVING = 2  # seconds by which a file's sound may trail its pictures
+_MISSING_TIME = 0.06  # seconds: a stated length may include the priming of a sound encoder
+_MOST_PACKETS = 256
+_SEGMENTED = ("hls", "dash")
+
+
+@dataclass(frozen=True)
+class Step:
+    packets: list[Packet]
+    picture: Picture | None
+
+
+class Reader:
+    """Opens a source and reads as far as its first picture."""
+
+    look: Look
+
+    def __init__(
+        self,
+        source: Source,
+        start: float,
+        duration: float | None,
+        live: bool | None,
+        constant_rate: bool,
+        notify: Notify,
+    ) -> None:
+        self.source, self._notify = source, notify
+        self.container = source.open()
+        self.stream = self._main_stream()
+        self.is_recording = source.is_recording(self.container)
+        self.live = not self.is_recording if live is None else live
+        self.faults: list[str] = []
+        self._constant_rate = constant_rate and not self.live
+        self._may_jump = bool(self.container.format.flags & Flags.ts_discont.value)
+        self._rate = fraction(self.stream.guessed_rate or Fraction(25)).limit_denominator(1001)
+        self._time_base = time_base_for(self._rate)
+        self._resume_at = self._finished = -math.inf
+
+        beginning = max(self.container.start_time or 0, 0) / av.time_base
+        self.span = self._span(beginning, start, duration)
+        whole = self._stated_length() or math.inf
+        self.length = min(whole - start, duration or math.inf)
+        """Seconds to convert; infinite where that is unknown."""
+        if self.length <= 0:
+            raise ValueError(f"{source.name} ends at {whole:.2f} s, before the start")
+        if self.is_recording and start > _SEEK_MARGIN and self.stream.start_time is not None:
+            self.container.seek(round((self.span.start - _SEEK_MARGIN) * av.time_base))
+        self._skip_until = self.span.start
+
+        self._steps = self._read()
+        self.opening: list[Step] = []
+        """The steps up to the first picture."""
+        for step in self._steps:
+            self.opening.append(step)
+            if step.picture:
+                return
+        raise ValueError("; ".join([f"{source.name} has no frames to convert", *self.faults]))
+
+    def skip_to(self, time: float) -> None:
+        """Leave out the pictures before this time of the result, but not the packets."""
+        self._resume_at = time
+        self._skip_until = max(self._skip_until, self.span.origin + time)
+
+    def steps(self) -> Iterator[Step]:
+        for steps in self.opening, self._steps:
+            for step in steps:
+                is_new = step.picture and step.picture.time >= self._resume_at
+                yield step if is_new else Step(step.packets, None)
+
+    def _main_stream(self) -> VideoStream:
+        for stream in self.container.streams.best("video"), *self.container.streams.video:
+            if isinstance(stream, VideoStream) and not is_cover(stream):
+                if stream.codec_context is None:
+                    raise ValueError(f"PyAV has no decoder for the video in {self.source.name}")
+                return stream
+        raise ValueError(f"{self.source.name} holds no video")
+
+    def _span(self, beginning: float, start: float, duration: float | None) -> Span:
+        end = beginning + start + (duration or math.inf)
+        if start:
+            return Span(beginning + start, beginning + start, end)
+        # A broadcast's or a camera's clock began long ago. A file's own times are kept.
+        return Span(beginning if self._may_jump or not self.is_recording else 0, end=end)
+
+    def _stated_length(self) -> float | None:
+        if self.container.format.name == "avi":  # its duration shrinks with the file
+            return self.stream.frames * float(self.stream.time_base)
+        is_estimate = self.container.format.flags & Flags.no_timestamps.value or self._may_jump
+        return None if is_estimate else (self.container.duration or 0) / av.time_base
+
+    def _read(self) -> Iterator[Step]:
+        packets: list[Packet] = []
+        for item in self._unpack(self._retime(self._decode(self._demux()))):
+            if isinstance(item, Picture):
+                yield Step(packets, item)
+                packets = []
+                continue
+            packets.append(item)
+            if len(packets) == _MOST_PACKETS:
+                yield Step(packets, None)
+                packets = []
+        yield Step(packets, None)
+
+    def _demux(self) -> Iterator[Packet]:
+        splicer = Splicer()
+        last = self.span.end + (0 if self.live else _INTERLEAVING)
+        reached, reason, frame_time = 0.0, "", float(1 / self._rate)
+        try:
+            for packet in self.container.demux():
+                if not packet.size:  # PyAV ends each stream with an empty packet
+                    continue
+                if self._may_jump:
+                    splicer.splice(packet)
+                if (seconds(packet) or self._finished) > last:
+                    return
+                reached = max(reached, ending(packet) + (0 if packet.duration else frame_time))
+                reason = "its last packet is cut" if packet.is_corrupt else ""
+                yield packet
+        except av.FFmpegError as error:
+            reason = error.strerror
+        stated = self._stated_length() or 0
+        if reached < stated - _MISSING_TIME:
+            reason = f"it should last {stated:.2f} s"
+        if reason and reached <= self.span.end:
+            self.faults.append(f"{self.source.name} ends early, at {reached:.2f} s: {reason}")
+
+    def _decode(self, packets: Iterator[Packet]) -> Iterator[Packet | VideoFrame]:
+        decoder = self.stream.codec_context
+        waiting: list[Packet | None] = []
+        started, damaged = False, 0
+
+        def frames() -> Iterator[VideoFrame]:
+            nonlocal started, damaged
+            for packet in waiting:
+                try:
+                    for frame in decoder.decode(packet):
+                        started, damaged = True, damaged + frame.is_corrupt
+                        yield frame
+                except av.InvalidDataError:
+                    damaged += started  # a broadcast may begin between keyframes
+            waiting.clear()
+
+        for packet in packets:
+            if packet.stream_index != self.stream.index:
+                yield packet
+                continue
+            if (seconds(packet) or 0) > self.span.end:
+                continue
+            # Of what is skipped, only the part after the last keyframe need be decoded. The
+            # second to spare gives the deinterlacer its past.
+            is_early = packet.pts is not None and ending(packet) < self._skip_until - 1
+            if is_early and packet.is_keyframe:
+                waiting.clear()
+                decoder.flush_buffers()
+            waiting.append(packet)
+            if not is_early or len(waiting) == _MOST_PACKETS:
+                yield from frames()
+        waiting.append(None)
+        yield from frames()
+        if damaged and not self.faults:
+            self.faults.append(f"{self.source.name} is damaged: {damaged} frames did not decode")
+
+    def _retime(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | VideoFrame]:
+        """Give frames rising times on the result's clock, and drop those outside the span."""
+        tick, per_second = float(self.stream.time_base), self._time_base.denominator
+        origin, half_tick = self.span.origin, 0.5 / per_second
+        # A camera or a pipe delivers in real time by itself; these would come in bursts.
+        paced = self.live and (self.is_recording or self.container.format.name in _SEGMENTED)
+        # AVI has no presentation times; those that FFmpeg makes up are in decoding order.
+        by_dts = self.container.format.name == "avi"
+        previous, following, clock = -math.inf, origin, None
+        for frame in items:
+            if isinstance(frame, Packet):
+                yield frame
+                continue
+            stamp = frame.dts if by_dts else frame.pts
+            now = following if stamp is None else max(stamp * tick, previous + 1e-3)
+            length = frame.duration * tick or float(1 / self._rate)
+            self._finished, previous, following = now, now, now + length
+            if not self.span.start <= now + half_tick < self.span.end:
+                continue
+            if paced:
+                clock = clock or time.monotonic() - now
+                time.sleep(max(clock + now - time.monotonic(), 0))
+            frame.time_base = self._time_base
+            frame.pts, frame.duration = (
+                round((now - origin) * per_second),
+                round(length * per_second),
+            )
+            yield frame
+
+    def _unpack(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | Picture]:
+        unpacker = None
+        for frame in items:
+            if isinstance(frame, Packet):
+                yield frame
+                continue
+            if unpacker is None:
+                aspect = (
+                    self.stream.sample_aspect_ratio or self.stream.codec_context.sample_aspect_ratio
+                )
+                unpacker = Unpacker(
+                    frame,
+                    fraction(aspect or Fraction(1)),
+                    self._rate,
+                    self._time_base,
+                    every_field=not self.live,
+                    constant_rate=self._constant_rate,
+                    notify=self._notify,
+                )
+                self.look = unpacker.look
+            yield from unpacker.unpack(frame)
+        if unpacker:
+            yield from unpacker.flush()
+
+
+def is_cover(stream: av.stream.Stream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)

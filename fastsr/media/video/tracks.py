@@ -1,0 +1,113 @@
+"""Sound, subtitles and covers: copied where the container holds them, and converted where not."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+from av import AudioResampler, AudioStream, Packet
+from av.container import OutputContainer
+from av.stream import Stream
+from av.subtitles.stream import SubtitleStream
+
+from fastsr.media.video.timeline import Span, ending
+
+_LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")
+_BITS_PER_CHANNEL = 96_000
+
+
+class Track:
+    """Copies a stream's packets onto the result's clock."""
+
+    def __init__(self, stream: Stream, span: Span) -> None:
+        self.stream, self._span = stream, span
+        self._last_dts: int | None = None
+
+    def carry(self, packet: Packet | None) -> Iterator[Packet]:
+        """What to write for one packet of the source. None ends the track."""
+        for result in self._convert(packet):
+            if self._place(result):
+                yield result
+
+    def _convert(self, packet: Packet | None) -> Iterator[Packet]:
+        if packet:
+            yield packet
+
+    def _place(self, packet: Packet) -> bool:
+        span = self._span
+        if packet.pts is None:
+            return False
+        start, end = packet.pts * float(packet.time_base), ending(packet)
+        if self.stream.type == "subtitle" and start < end:
+            start, end = max(start, span.start), min(end, span.end)
+            if start >= end:
+                return False
+        if not span.start <= start < span.end:
+            return False
+        tick = self.stream.time_base
+        pts = round((start - span.origin) / float(tick))
+        if self._last_dts is not None:  # muxers refuse times that go back
+            pts = max(pts, self._last_dts + (self.stream.type == "audio"))
+        packet.stream, packet.time_base = self.stream, tick
+        packet.pts = packet.dts = self._last_dts = pts
+        packet.duration = round((end - start) / float(tick))
+        return True
+
+
+class Cover(Track):
+    def _place(self, packet: Packet) -> bool:
+        packet.stream = self.stream
+        packet.pts = packet.dts = 0
+        return True
+
+
+class ConvertedSound(Track):
+    stream: AudioStream
+
+    def __init__(self, output: OutputContainer, source: AudioStream, encoder: str, span: Span):
+        self._decoder = source.codec_context
+        rate, channels = self._decoder.sample_rate, min(self._decoder.channels, len(_LAYOUTS))
+        if rate not in (av.Codec(encoder, "w").audio_rates or [rate]):
+            rate = 48000
+        super().__init__(output.add_stream(encoder, rate), span)
+        self._encoder = self.stream.codec_context
+        self._encoder.layout = _LAYOUTS[channels - 1]
+        self._encoder.bit_rate = _BITS_PER_CHANNEL * channels
+        self._encoder.time_base = Fraction(1, rate)
+        self._kind: object = None
+
+    def _convert(self, packet: Packet | None) -> Iterator[Packet]:
+        if packet and ending(packet) < self._span.start - 1:
+            return
+        try:
+            frames = self._decoder.decode(packet)
+        except av.InvalidDataError:  # players skip such a packet, as they would in a copy
+            frames = []
+        encoder = self._encoder
+        for frame in frames:
+            # Broadcasts change their layout between programmes; the encoder cannot.
+            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
+                self._kind = kind
+                self._resampler = AudioResampler(encoder.format, encoder.layout, encoder.rate)
+            for resampled in self._resampler.resample(frame):
+                yield from encoder.encode(resampled)
+        if packet is None:
+            yield from encoder.encode(None)
+
+
+class ConvertedSubtitles(Track):
+    stream: SubtitleStream
+
+    def __init__(self, output: OutputContainer, source: SubtitleStream, encoder: str, span: Span):
+        super().__init__(output.add_stream(encoder), span)
+        self._decoder = source.codec_context
+        self._decoder.open(strict=False)
+        self._encoder = self.stream.codec_context
+        self._encoder.subtitle_header = self._decoder.subtitle_header
+        self._encoder.time_base = Fraction(1, 1000)
+
+    def _convert(self, packet: Packet | None) -> Iterator[Packet]:
+        if packet and (subtitle := self._decoder.decode2(packet)):
+            result = self._encoder.encode_subtitle(subtitle)
+            result.time_base = packet.time_base
+            result.pts, result.duration = packet.pts, packet.duration
+            yield result

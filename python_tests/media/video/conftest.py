@@ -1,0 +1,42 @@
+from functools import cache
+
+import pytest
+from click.testing import CliRunner
+
+from fastsr.cli import main
+from fastsr.runtime.graph import Graph, Resize
+from fastsr.runtime.model_file import SavedModel
+
+
+@pytest.fixture(scope="session")
+def repeater(tmp_path_factory):
+    """Saves a model that repeats each pixel, so that any other change is the video code's."""
+
+    @cache
+    def save(scale):
+        path = tmp_path_factory.mktemp("model") / "repeater.safetensors"
+        SavedModel(Graph(3, (Resize((0,), "nearest", scale),)), {}, "repeater", {}, scale).save(
+            path
+        )
+        return path
+
+    return save
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def video(repeater):
+    """Run the command; return what it said."""
+
+    def run(source, target, *arguments, status=0):
+        words = ["video", source, "-o", target, "-m", repeater(2), "--threads", 1, *arguments]
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == status, result.stderr
+        assert not result.stdout
+        return result.stderr
+
+    return run
