@@ -1,0 +1,1 @@
+"""Training: recipes, data, degradations and the loop."""

@@ -1,0 +1,130 @@
+"""`train` and `resume`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from fastsr.models.base import Model
+from fastsr.models.checkpoints import ARCHITECTURES, load
+from fastsr.runtime.sources import Source
+from fastsr.training.batches import Batches, validation_pairs
+from fastsr.training.layout import split
+from fastsr.training.loop import run_to_end
+from fastsr.training.pictures import load_pictures
+from fastsr.training.processes import Processes, join
+from fastsr.training.recipes import RECIPES, Recipe
+from fastsr.training.run import Plan, read_checkpoint, write_checkpoint
+from fastsr.training.start import at_scale, new_model
+from fastsr.training.trainer import Trainer
+
+Folder = str | PathLike[str]
+_LOCK_NAME = ".lock"
+
+
+def train(
+    recipe: str | Recipe,
+    data: Folder | Sequence[Folder],
+    out: Folder,
+    *,
+    steps: int | None = None,
+    init: Source | None = None,
+    validation: Folder | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+) -> Model:
+    """Train on the pictures in `data`, and return the result: fused, in eval mode, on the CPU.
+
+    `out`, a new or empty folder, becomes the run, and at the end a model source too. `init` gives
+    the architecture and the starting weights, moved to the recipe's scale if need be. SIGTERM and
+    Ctrl-C write a checkpoint, then raise KeyboardInterrupt.
+    """
+    if isinstance(recipe, str):
+        if recipe not in RECIPES:
+            raise ValueError(f"there is no recipe {recipe!r}; choose from {', '.join(RECIPES)}")
+        recipe = RECIPES[recipe]
+    if steps is not None:
+        recipe = replace(recipe, steps=steps)
+    roots = [data] if isinstance(data, str | PathLike) else data
+    if not roots:
+        raise ValueError("data names no folder")
+    with torch.random.fork_rng(devices=[]), join(device) as processes:
+        model = new_model(recipe) if init is None else at_scale(load(init), recipe.scale)
+        plan = Plan(
+            recipe,
+            [str(Path(root).resolve()) for root in roots],
+            None if validation is None else str(Path(validation).resolve()),
+            type(model).__name__,
+            model.config,
+            "trained with fastsr" if init is None else f"tuned with fastsr from: {model.origin}",
+            model.licence,
+        )
+        folder = Path(out)
+        processes.gather(lambda: _check_unused(folder))
+        return _run(plan, model, folder, processes, workers)
+
+
+def resume(run: Folder, *, device: str = "auto", workers: int | None = None) -> Model:
+    """Go on from the last checkpoint in the folder `run`, to the weights of an unbroken run."""
+    with torch.random.fork_rng(devices=[]), join(device) as processes:
+        plan = processes.from_first(lambda: Plan.read(Path(run)))
+        model = ARCHITECTURES[plan.architecture](**plan.config)
+        return _run(plan, model, Path(run), processes, workers)
+
+
+def _check_unused(folder: Path) -> None:
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise FileExistsError(f"{folder} is not empty; resume the run in it, or name a new folder")
+
+
+def _run(
+    plan: Plan, model: Model, folder: Path, processes: Processes, workers: int | None
+) -> Model:
+    recipe = plan.recipe
+    validation = None if plan.validation is None else Path(plan.validation)
+    training, held_out = split([Path(root) for root in plan.data], validation, recipe)
+    with _own(folder, processes):
+        pictures, checksum = load_pictures(training + held_out, recipe, folder, processes)
+        batches = Batches(recipe, pictures[: len(training)], model.colour, processes)
+        trainer = Trainer(model, batches, processes)
+        if plan.checksum is None:
+            processes.from_first(lambda: _begin(replace(plan, checksum=checksum), trainer, folder))
+        elif plan.checksum != checksum:
+            raise ValueError(f"the pictures in {', '.join(plan.data)} have changed since the start")
+        else:
+            trainer.load_state_dict(processes.from_first(lambda: read_checkpoint(folder)))
+        if workers is None:
+            workers = 4 if processes.device.type == "cuda" else 0
+        run_to_end(trainer, validation_pairs(recipe, pictures[len(training) :]), folder, workers)
+        result = type(model).from_saved(trainer.average.to_saved(plan.origin, plan.licence))
+        processes.from_first(lambda: result.save_pretrained(folder))
+        return result
+
+
+def _begin(plan: Plan, trainer: Trainer, folder: Path) -> None:
+    _check_unused(folder)  # again, now that the folder is locked
+    write_checkpoint(folder, trainer.state_dict())
+    plan.write(folder)
+
+
+@contextmanager
+def _own(folder: Path, processes: Processes) -> Iterator[None]:
+    """Keep a second run out of the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_NAME, timeout=0)
+
+    def acquire() -> None:
+        try:
+            lock.acquire()
+        except Timeout:
+            raise OSError(f"another process is training in {folder}") from None
+
+    processes.from_first(acquire)
+    try:
+        yield
+    finally:
+        lock.release()

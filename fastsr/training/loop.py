@@ -1,0 +1,98 @@
+"""From a trainer's present step to its last: validation, checkpoints and signals."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from statistics import fmean
+
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from fastsr.evaluation.metrics import luma, psnr
+from fastsr.training.batches import Pair
+from fastsr.training.monitor import Monitor
+from fastsr.training.run import write_checkpoint
+from fastsr.training.trainer import Trainer
+
+_VALIDATIONS = 20
+_PERFECT_DB = 100  # one infinite score would hide all progress
+_CHECKPOINT_SECONDS = 120
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, and its checkpoint is written."""
+
+
+def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, workers: int) -> None:
+    recipe, batches, processes = trainer.recipe, trainer.batches, trainer.processes
+    on_plateau = recipe.schedule == "plateau"
+    interval = batches.steps_per_epoch if on_plateau else max(batches.steps // _VALIDATIONS, 100)
+    loader = DataLoader(
+        batches,
+        batch_size=None,
+        sampler=range(trainer.step, batches.steps),
+        num_workers=workers,
+        # Forked workers share the mapped pictures; spawned ones would each get a copy.
+        multiprocessing_context="fork" if workers else None,
+        worker_init_fn=_leave_signals_to_parent,
+        pin_memory=processes.device.type == "cuda",
+    )
+    monitor = Monitor(folder, trainer.step, batches.steps) if processes.rank == 0 else None
+
+    def validate() -> float:
+        samples = trainer.enlarge(validation)
+        score = fmean(_score(result, target, recipe.scale) for result, target in samples)
+        if monitor:
+            monitor.validated(trainer.step, score, samples)
+        return score
+
+    with closing(monitor) if monitor else ExitStack(), _stop_requests() as stop:
+        if trainer.step == 0:
+            processes.from_first(validate)
+        saved_at = time.monotonic()
+        for inputs, targets in () if trainer.finished else loader:
+            rate = trainer.learning_rate
+            loss = trainer.advance(inputs, targets)
+            if monitor:
+                monitor.stepped(trainer.step, loss, rate)
+            if trainer.step % interval == 0 or trainer.finished:
+                score = processes.from_first(validate)
+                if on_plateau:
+                    trainer.plateau.record(score, recipe.halve_after)
+            stopping = processes.mean(stop.is_set()) > 0
+            due = stopping or trainer.finished or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+            if due and processes.rank == 0:
+                write_checkpoint(folder, trainer.state_dict())
+                saved_at = time.monotonic()
+            if trainer.finished:
+                break
+            if stopping:
+                raise Interrupted(f"stopped at step {trainer.step}, with a checkpoint")
+
+
+def _score(result: Tensor, target: Tensor, border: int) -> float:
+    planes = (255 * part[:, border:-border, border:-border].numpy() for part in (result, target))
+    return min(psnr(*(luma(part.T) if len(part) == 3 else part for part in planes)), _PERFECT_DB)
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """A signal only sets the event, so that the run stops between two steps."""
+    stop = threading.Event()
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in _STOP_SIGNALS:
+                restore.callback(
+                    signal.signal, number, signal.signal(number, lambda *_: stop.set())
+                )
+        yield stop
+
+
+def _leave_signals_to_parent(worker: int) -> None:
+    """Schedulers and terminals signal the whole group, and a dead worker would abort the step."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

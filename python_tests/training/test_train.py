@@ -1,0 +1,205 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from statistics import fmean
+
+import pytest
+import torch
+from click.testing import CliRunner
+from filelock import FileLock
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import fastsr
+from fastsr.cli import main
+from fastsr.training.api import resume
+from fastsr.training.monitor import Monitor
+from fastsr.training.recipes import RECIPES
+from fastsr.training.run import read_checkpoint
+from python_tests.training.small import small, weights
+
+
+def board(run):
+    return EventAccumulator(str(run / "tensorboard")).Reload()
+
+
+def curve(run, tag):
+    return [event.value for event in board(run).Scalars(tag)]
+
+
+def fastsr_train(*arguments):
+    return CliRunner().invoke(main, ["train", *map(str, arguments)])
+
+
+@pytest.fixture
+def signal_at(monkeypatch):
+    def arrange(number, at):
+        stepped = Monitor.stepped
+
+        def signalling(self, step, *figures):
+            stepped(self, step, *figures)
+            if step == at:
+                signal.raise_signal(number)
+
+        monkeypatch.setattr(Monitor, "stepped", signalling)
+
+    return arrange
+
+
+@pytest.fixture(scope="module")
+def finished(photos, tmp_path_factory):
+    run = tmp_path_factory.mktemp("finished")
+    return run, fastsr.train(small("reprfn-x4", steps=70, learning_rate=5e-3), photos, run)
+
+
+def test_a_finished_run_is_a_model_that_has_learnt(finished):
+    run, model = finished
+    assert not model.training and model.config["plain"]
+    assert torch.equal(weights(fastsr.load(run)), weights(model))
+    first, last = curve(run, "validation_psnr")
+    assert last > first + 0.3
+    assert board(run).Tags()["images"] == ["result_and_target/0"]
+    assert not list(run.glob(".pixels*"))
+
+
+@pytest.mark.parametrize("name", ["paper-reprfn-x4", "paper-prcn"])
+def test_the_papers_recipes_lower_their_loss_over_200_steps(name, photos, tmp_path):
+    fastsr.train(small(name), photos, tmp_path, steps=200)
+    losses = curve(tmp_path, "loss")
+    assert len(losses) == 20
+    assert fmean(losses[-5:]) < 0.8 * fmean(losses[:5])
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_trains_its_network(name, photos, tmp_path):
+    model = fastsr.train(small(name, steps=2), photos, tmp_path)
+    assert (type(model).__name__, model.scale) == (RECIPES[name].architecture, RECIPES[name].scale)
+    assert all(entry["step"] == 2 for entry in optimiser_clocks(read_checkpoint(tmp_path)))
+
+
+def optimiser_clocks(checkpoint):
+    groups, states = checkpoint["optimiser"]["param_groups"], checkpoint["optimiser"]["state"]
+    return groups if "step" in groups[0] else states.values()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "number", "workers"),
+    [
+        (small("real-x2", drawings=0.2, patterns=0.2), signal.SIGTERM, 0),
+        (small("paper-reprfn-x4", precision="bfloat16"), signal.SIGINT, 0),
+        (small("paper-prcn", repeats=1, halve_after=1), signal.SIGTERM, 1),
+    ],
+    ids=["soap", "bfloat16", "dropout and a loader process"],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(
+    recipe, number, workers, photos, tmp_path, signal_at
+):
+    unbroken = fastsr.train(recipe, photos, tmp_path / "unbroken")
+    handler = signal.getsignal(number)
+    signal_at(number, 5)
+    with pytest.raises(KeyboardInterrupt, match="step 5"):
+        fastsr.train(recipe, photos, tmp_path / "run", workers=workers)
+    assert signal.getsignal(number) == handler
+    assert read_checkpoint(tmp_path / "run")["step"] == 5
+    assert fastsr_train("--resume", tmp_path / "run").exit_code == 0
+    assert torch.equal(weights(fastsr.load(tmp_path / "run")), weights(unbroken))
+
+
+def test_two_processes_match_one(photos, tmp_path):
+    start = fastsr.train(small("paper-reprfn-x4", steps=1), photos, tmp_path / "start")
+    options = ["--recipe", "paper-reprfn-x4", "--data", photos, "--init", tmp_path / "start"]
+    options += ["--steps", 8, "--batch", 4, "--patch", 64, "--device", "cpu"]
+    assert fastsr_train(*options, "--out", tmp_path / "one").exit_code == 0
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    command = [*torchrun, "--nproc-per-node", 2, "-m", "fastsr", "train", *options]
+    subprocess.run([sys.executable, *map(str, command), "--out", tmp_path / "two"], check=True)
+    one, two = (weights(fastsr.load(tmp_path / name)) for name in ("one", "two"))
+    assert (two - one).norm() < 1e-3 * (one - weights(start)).norm()
+
+
+def test_fine_tuning_starts_at_the_checkpoints_score(finished, photos, tmp_path):
+    fastsr.train(small("paper-reprfn-x4", steps=1), photos, tmp_path, init=finished[0])
+    assert curve(tmp_path, "validation_psnr")[0] == pytest.approx(
+        curve(finished[0], "validation_psnr")[-1], abs=1e-4
+    )
+
+
+def test_another_scale_starts_from_what_was_learnt(finished, photos, tmp_path):
+    fastsr.train(small("reprfn-x2", steps=1), photos, tmp_path / "new")
+    moved = fastsr.train(small("reprfn-x2", steps=1), photos, tmp_path / "moved", init=finished[0])
+    assert moved.scale == 2
+    new, tuned = (curve(tmp_path / name, "validation_psnr")[0] for name in ("new", "moved"))
+    assert tuned > new + 0.3
+
+
+def test_the_saved_weights_are_the_moving_average(finished):
+    checkpoint = read_checkpoint(finished[0])
+    saved = finished[1].lr_conv.weight
+    assert torch.equal(saved, checkpoint["params_ema"]["lr_conv.weight"])
+    assert not torch.equal(saved, checkpoint["model"]["lr_conv.weight"])
+
+
+def test_a_plateau_halves_the_rate_until_the_run_stops(photos, tmp_path):
+    rates = {"learning_rate": 1e-30, "min_learning_rate": 3e-31}  # too low to make progress
+    fastsr.train(
+        small("paper-prcn", steps=None, repeats=1, halve_after=2, **rates), photos, tmp_path
+    )
+    assert read_checkpoint(tmp_path)["step"] == (1 + 2 * 2) * 3
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(photos, tmp_path):
+    with pytest.raises(ValueError, match=r"loss became (nan|inf) .* at step 2"):
+        fastsr.train(small("paper-reprfn-x4", learning_rate=1e20), photos, tmp_path)
+    assert not (tmp_path / "model.safetensors").exists()
+    assert all(value.isfinite().all() for value in read_checkpoint(tmp_path)["model"].values())
+
+
+def test_a_run_is_never_overwritten(finished, photos):
+    run, _ = finished
+    before = {path: path.read_bytes() for path in run.iterdir() if path.is_file()}
+    result = fastsr_train("--recipe", "tiny-x2", "--data", photos, "--out", run)
+    assert result.exit_code == 1 and "is not empty" in result.stderr
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_run_in_progress_cannot_be_resumed(finished):
+    with FileLock(finished[0] / ".lock"), pytest.raises(OSError, match="another process"):
+        resume(finished[0])
+
+
+def test_resuming_refuses_other_pictures_and_unknown_files(photos, tmp_path):
+    data, run = shutil.copytree(photos, tmp_path / "data"), tmp_path / "run"
+    fastsr.train(small("tiny-x2", steps=1), data, run)
+    (run / "checkpoint.pt").write_bytes((run / "checkpoint.pt").read_bytes()[:999])
+    with pytest.raises(ValueError, match="damaged"):
+        resume(run)
+    Image.open(data / "0.png").rotate(180).save(data / "0.png")
+    with pytest.raises(ValueError, match="have changed"):
+        resume(run)
+    (run / "run.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(ValueError, match="format version 2"):
+        resume(run)
+
+
+def test_training_leaves_the_callers_random_numbers_alone(photos, tmp_path):
+    before = torch.get_rng_state()
+    fastsr.train(small("paper-prcn", steps=1), photos, tmp_path)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--recipe", "tiny-x2"], "give --data, --out"),
+        (["--resume", ".", "--steps", 5], "drop --steps"),
+        (
+            ["--recipe", "tiny-x2", "--data", ".", "--out", "x", "--patch", 33],
+            "multiple of the scale",
+        ),
+    ],
+)
+def test_wrong_usage(options, message):
+    result = fastsr_train(*options)
+    assert result.exit_code == 2 and message in result.stderr
