@@ -6,6 +6,7 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "engine/geometry.h"
 
@@ -44,7 +45,24 @@ long affinity_cores() {
   return std::max(1u, std::thread::hardware_concurrency());
 }
 
+// Linux rates each core out of 1024. Without ratings, they are all alike.
+std::vector<float> rated_speeds() {
+  std::vector<float> speeds;
+  for (int rating;; speeds.push_back(rating / 1024.0f)) {
+    const std::string core = "/sys/devices/system/cpu/cpu" + std::to_string(speeds.size());
+    if (!(std::ifstream(core + "/cpu_capacity") >> rating)) return speeds;
+  }
+}
+
 }  // namespace
+
+float core_speed() {
+#ifdef __linux__
+  static const std::vector<float> speeds = rated_speeds();
+  if (const size_t core = sched_getcpu(); core < speeds.size()) return speeds[core];
+#endif
+  return 1;
+}
 
 int available_threads() {
   static const long quota = cgroup_cores();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "engine/cores.h"
 #include "engine/geometry.h"
 
 namespace fastsr {
@@ -11,6 +12,10 @@ namespace {
 // Bridges the gaps between the jobs of a run, and between calls in a row. Any longer would take
 // cores from the caller's other libraries.
 constexpr std::chrono::microseconds kSpinTime{150};
+
+// A Cortex-A55 rates about 0.4 beside an A76. Ratings come from integer code, which flatters little
+// cores, so their tasks are expected to take longer by a margin.
+constexpr float kLittleSpeed = 0.6f, kLittleMargin = 1.5f;
 
 void relax() {
 #if defined(__x86_64__)
@@ -82,11 +87,36 @@ void Team::share(int count, const void* task, Call call) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
+// What is left gets done: each member renews its speed before it reads the others', and one on a
+// big core leaves nothing.
+int Team::tasks_to_leave(int member) {
+  const float speed = core_speed();
+  const bool little = speed < kLittleSpeed;
+  stretches_[member].big_speed = little ? 0 : speed;
+  if (!little) return 0;
+  float big_speeds = 0;
+  for (const Stretch& stretch : stretches_) big_speeds += stretch.big_speed;
+  return kLittleMargin * big_speeds / speed;
+}
+
+int Team::unclaimed() const {
+  int count = 0;
+  for (const Stretch& stretch : stretches_) {
+    const uint64_t bounds = stretch.bounds.load(std::memory_order_relaxed);
+    count += uint32_t(bounds) - (bounds >> 32);
+  }
+  return count;
+}
+
 void Team::work(int member) {
+  const int leave = tasks_to_leave(member);
+  const auto claim = [&](int offset) {
+    if (leave && unclaimed() <= leave) return kNone;
+    return stretches_[(member + offset) % size()].claim(offset == 0);
+  };
   int finished = 0;
   for (int offset = 0; offset < size(); ++offset) {
-    Stretch& stretch = stretches_[(member + offset) % size()];
-    for (int index; (index = stretch.claim(offset == 0)) != kNone; ++finished) {
+    for (int index; (index = claim(offset)) != kNone; ++finished) {
       try {
         call_(task_, index, member);
       } catch (...) {

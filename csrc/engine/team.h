@@ -17,6 +17,9 @@ namespace fastsr {
 // Each member starts on its own stretch of the tasks, where its cache holds what the last job left,
 // and then takes from the far end of the others'. A job ends when its tasks do, so a member that
 // is asleep or descheduled delays nobody.
+//
+// On a little core, a member stops once the big cores could finish the rest in the time of its next
+// task. Threads are not pinned, so each job asks anew which members those are.
 class Team {
  public:
   explicit Team(int size);
@@ -38,10 +41,13 @@ class Team {
   // The unclaimed tasks [begin, end), packed so that one compare-and-swap claims one.
   struct alignas(2 * kCacheLine) Stretch {
     std::atomic<uint64_t> bounds{0};
+    std::atomic<float> big_speed{0};  // Of its member's core, or 0 for a little one.
     int claim(bool from_front);
   };
 
   void share(int count, const void* task, Call call);
+  int tasks_to_leave(int member);
+  int unclaimed() const;
   void work(int member);
   void serve(int member);
   void announce();
