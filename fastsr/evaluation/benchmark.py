@@ -22,7 +22,7 @@ class Pair:
 def read_pairs(hr: Path, lr: Path | None, scale: int, crop: int | None = None) -> Iterator[Pair]:
     """Without `lr`, inputs are made by MATLAB's bicubic. `crop` keeps a central square of `hr`."""
     targets = _pictures_in(hr)
-    inputs = _match_inputs(targets, lr, scale) if lr else {}
+    inputs = match_inputs(targets, lr, scale) if lr else {}
     for path in targets:
         whole = read_rgb(path)
         height, width = whole.shape[0] // scale, whole.shape[1] // scale
@@ -62,7 +62,7 @@ def _pictures_in(folder: Path) -> list[Path]:
     return paths
 
 
-def _match_inputs(targets: list[Path], folder: Path, scale: int) -> dict[Path, Path]:
+def match_inputs(targets: list[Path], folder: Path, scale: int) -> dict[Path, Path]:
     """An input has its target's stem, alone or followed by the scale as in ``zebrax4.png``."""
     by_stem: dict[str, list[Path]] = {}
     for path in _pictures_in(folder):

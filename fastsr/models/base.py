@@ -75,10 +75,12 @@ class Model(nn.Module):
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
         deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
         graph, weights = lower(deployed, CHANNELS[self.colour])
+        # Loading builds a model from its config, which would silently undo later edits.
+        as_built = lower(self._outline(deployed.config), graph.channels)[0] == graph
         return SavedModel(
             graph,
             {name: weight.detach().contiguous().numpy() for name, weight in weights.items()},
-            architecture=type(self).__name__,
+            architecture=type(self).__name__ if as_built else f"modified {type(self).__name__}",
             config=deployed.config,
             scale=self.scale,
             min_size=self.min_size,
@@ -90,7 +92,6 @@ class Model(nn.Module):
     def save_pretrained(self, folder: str | PathLike[str]) -> None:
         """Write the deployed form as model.safetensors, with config.json and a model card."""
         saved, folder = self.to_saved(), Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
         saved.save(folder / WEIGHTS_NAME)
         (folder / "config.json").write_text(json.dumps(saved.config, indent=2) + "\n")
         if not (card := folder / "README.md").exists():  # its author may have added to it
@@ -100,11 +101,8 @@ class Model(nn.Module):
     def from_pretrained(cls: type[M], source: Source) -> M:
         """The model at `source`: fused, in eval mode, on the CPU."""
         saved = open_model(source)
-        if saved.architecture != cls.__name__:
-            raise ValueError(
-                f"{source} holds a {saved.architecture}, not a {cls.__name__}; "
-                "fastsr.load takes any architecture"
-            )
+        if saved.architecture not in [base.__name__ for base in cls.__mro__]:
+            raise ValueError(f"{source} holds a {saved.architecture}, not a {cls.__name__}")
         return cls.from_saved(saved)
 
     @classmethod
@@ -117,15 +115,20 @@ class Model(nn.Module):
     @classmethod
     def from_state(cls: type[M], config: dict[str, Any], state: dict[str, Tensor]) -> M:
         """Build `cls(**config)` in eval mode round a float32 copy of `state`, which must fit."""
-        try:
-            with torch.device("meta"):  # no memory and no random numbers are spent
-                model = cls(**config)
-        except TypeError as error:
-            raise ValueError(f"{config} does not describe a {cls.__name__}: {error}") from error
+        model = cls._outline(config)
         state = {name: value.to(torch.float32, copy=True) for name, value in state.items()}
         _check_state(state, model.state_dict())
         model.load_state_dict(state, assign=True)
         return model.eval()
+
+    @classmethod
+    def _outline(cls: type[M], config: dict[str, Any]) -> M:
+        """The layers without values, which costs no memory and no random numbers."""
+        try:
+            with torch.device("meta"):
+                return cls(**config)
+        except TypeError as error:
+            raise ValueError(f"{config} does not describe a {cls.__name__}: {error}") from error
 
 
 def _check_sizes(name: str, value: Any) -> None:

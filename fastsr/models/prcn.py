@@ -49,7 +49,7 @@ class Piece(nn.Module):
 
 
 class PRCN(Model):
-    """Works on N1HW luma: BT.601 studio range, divided by 255. The paper trains with dropout 0.2."""
+    """Works on N1HW luma: BT.601 studio range, divided by 255. The paper's dropout is 0.2."""
 
     colour = "luma"
 

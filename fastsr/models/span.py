@@ -1,4 +1,4 @@
-"""SPAN, the swift parameter-free attention network (Wan et al., 2023), under its published names."""
+"""SPAN, the swift parameter-free attention network (Wan et al.), under its published names."""
 
 from typing import Any
 

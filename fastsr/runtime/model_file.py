@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from fastsr.runtime.atomic import replacing
 from fastsr.runtime.engine import build_network
 from fastsr.runtime.graph import Graph
+from fastsr.runtime.staging import staged
 
 FORMAT_VERSION = 1
 WEIGHTS_NAME = "model.safetensors"
@@ -57,7 +57,7 @@ class SavedModel:
         self.validate()
         header = {"format_version": FORMAT_VERSION, **self.description(), "graph": self.graph.json}
         weights = {name: np.ascontiguousarray(weight) for name, weight in self.weights.items()}
-        with replacing(Path(path)) as partial:
+        with staged(Path(path)) as partial:
             partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(header)}))
 
     @classmethod

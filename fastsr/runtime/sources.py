@@ -101,7 +101,6 @@ def _open_checkpoint(path: Path) -> SavedModel:
     except (OSError, ValueError):
         model = _convert(path, content)
         with suppress(OSError):  # a read-only cache only costs time
-            cached.parent.mkdir(parents=True, exist_ok=True)
             model.save(cached)
     for entry in CATALOGUE.values():
         if entry.download and entry.download.sha256 == digest:

@@ -1,0 +1,159 @@
+import copy
+import pickle
+
+import pytest
+import torch
+from torch import nn
+
+from python_tests.models.samples import assert_same, batch_for, tiny
+
+
+def on_engine(result):
+    return "fastsr_network" in result.grad_fn.name()
+
+
+def doubled_state(model):
+    return {name: 2 * value for name, value in model.state_dict().items()}
+
+
+def optimiser_step(model):
+    model(batch_for(model)).square().mean().backward()
+    torch.optim.SGD(model.parameters(), lr=0.1).step()
+
+
+CHANGES = {
+    "load_state_dict": lambda m: m.load_state_dict(doubled_state(m)),
+    "assigned state": lambda m: m.load_state_dict(doubled_state(m), assign=True),
+    "optimiser step": optimiser_step,
+    "data.mul_": lambda m: m.body[2].weight.data.mul_(2),
+    "new data": lambda m: setattr(m.body[2].weight, "data", 2 * m.body[2].weight.data),
+    "to": lambda m: m.to(torch.float8_e5m2).float(),
+    "new convolution": lambda m: m.body.__setitem__(2, nn.Conv2d(8, 8, 5, padding=2)),
+    "new activation": lambda m: m.body.__setitem__(1, nn.SiLU()),
+    "one more layer": lambda m: m.body.append(nn.ReLU()),
+    "no bias": lambda m: setattr(m.body[0], "bias", None),
+    "tied weights": lambda m: setattr(m.body[2], "weight", m.body[4].weight),
+    "attributes": lambda m: vars(m.body[2]).update(dilation=(2, 2), padding=(2, 2)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_model_gives_the_new_result(change):
+    model = tiny("compact")
+    x = batch_for(model)
+    before = model(x)
+    CHANGES[change](model)
+    after = model(x)
+    assert on_engine(after) and (after - before).abs().max() > 1e-3
+    assert_same(after, model.layers(x))
+
+
+def test_a_changed_branch_gives_the_new_result():
+    model = tiny("reprfn")
+    x = batch_for(model)
+    before = model(x)
+    model.reprfb1.repblock2.rbr_1x3_branch.weight.data.mul_(20)
+    assert (model(x) - before).abs().max() > 1e-3
+    assert_same(model(x), model.layers(x))
+
+
+def test_a_changed_buffer_gives_the_new_result():
+    class Shift(nn.Module):
+        def forward(self, x):
+            return x + self.amount
+
+    model, shift = tiny("compact"), Shift()
+    shift.register_buffer("amount", torch.ones(1))
+    model.body.append(shift)
+    x = batch_for(model)
+    before = model(x)
+    shift.amount.data += 1
+    assert_same(model(x), before + 1)
+
+
+def test_functional_call_uses_the_weights_that_it_is_given():
+    model, doubled = tiny("compact"), tiny("compact")
+    x, state = batch_for(model), doubled_state(model)
+    doubled.load_state_dict(state)
+    before = model(x)
+    assert_same(torch.func.functional_call(model, state, x), doubled.layers(x))
+    assert torch.equal(model(x), before)
+
+
+def test_a_layer_that_the_engine_lacks_runs_in_torch_with_a_warning():
+    model = tiny("compact")
+    x = batch_for(model)
+    model(x)
+    model.body[1] = nn.Softmax(1)
+    with pytest.warns(UserWarning, match=r"body\.1.*Softmax"):
+        assert torch.equal(model(x), model.layers(x))
+
+
+def test_layers_run_in_training_and_in_double():
+    model = tiny("compact")
+    x = batch_for(model)
+    assert on_engine(model(x))
+    assert not on_engine(model.train()(x))
+    assert not on_engine(model.eval().double()(x.double()))
+    with torch.no_grad():
+        assert model.to("meta")(x.double().to("meta")).shape == (2, 3, 34, 40)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_sixteen_bit_models_run_on_the_engine(dtype):
+    model = tiny("compact")
+    x = batch_for(model)
+    expected, result = model(x), model.to(dtype)(x.to(dtype))
+    assert on_engine(result) and result.dtype == dtype
+    assert_same(result.float(), expected, 0.02)
+
+
+@pytest.mark.parametrize(
+    "register",
+    [
+        lambda model, hook: model.body[2].register_forward_hook(hook),
+        lambda model, hook: model.body[2].register_forward_pre_hook(hook),
+        lambda model, hook: model.body[2].register_full_backward_hook(hook),
+        lambda model, hook: nn.modules.module.register_module_forward_hook(hook),
+    ],
+)
+def test_hooks_are_called(register):
+    model, called = tiny("compact"), []
+    x = batch_for(model)
+    model(x)
+    with register(model, lambda layer, *_: called.append(layer)):
+        model(x).sum().backward()
+    assert called.count(model.body[2]) == 1
+    assert on_engine(model(x))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_copies_are_independent(duplicate):
+    model = tiny("reprfn-p")
+    x = batch_for(model)
+    before, twin = model(x), duplicate(model)
+    assert torch.equal(twin(x), before)
+    twin.fea_conv.weight.data.mul_(2)
+    assert on_engine(twin(x)) and torch.equal(model(x), before)
+    assert_same(twin(x), twin.layers(x))
+
+
+def test_compile_keeps_one_op_and_follows_changes():
+    model = tiny("compact")
+    x, compiled = batch_for(model), torch.compile(model, fullgraph=True, backend="eager")
+    for change in "to", "data.mul_", "new activation":
+        CHANGES[change](model)
+        assert on_engine(compiled(x))
+        assert_same(compiled(x), model.layers(x))
+
+
+@pytest.mark.parametrize("name", ["reprfn", "span"])
+def test_export_keeps_one_op_for_any_size(name):
+    model = tiny(name).fuse()
+    sizes = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    program = torch.export.export(model, (batch_for(model),), dynamic_shapes=[sizes])
+    calls = [node.target for node in program.graph.nodes if node.op == "call_function"]
+    assert calls == [torch.ops.fastsr.network.default]
+    x = batch_for(model, 31, 23)
+    assert_same(program.module()(x), model.layers(x))
+    assert_same(model(x), model.layers(x))
