@@ -30,9 +30,9 @@ JPEG = Format(
 )
 WEBP = Format("WebP", (".webp",), rb"RIFF....WEBP", "webp", 16_383, frames=True, encoder_bytes=12)
 TIFF = Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff", deep=True, frames=True)
-GIF = Format("GIF", (".gif",), rb"GIF8[79]a", "gif", 23_170, frames=True, encoder_bytes=16)
+GIF = Format("GIF", (".gif",), rb"GIF8[79]a", "gif", 23_170, frames=True, encoder_bytes=30)
 AVIF = Format(
-    "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif", 16_384, deep=True, encoder_bytes=60
+    "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif", 16_384, deep=True, encoder_bytes=40
 )
 FORMATS = (PNG, JPEG, WEBP, TIFF, GIF, AVIF)
 NAMES = ", ".join(format.name for format in FORMATS)

@@ -2,7 +2,7 @@
 
 import errno
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -23,7 +23,9 @@ class DiskFull(OSError):
     """Every later picture would fail in the same way."""
 
 
-def run_jobs(jobs: Sequence[Job], progress: Callable[[Job, float], object]) -> Iterator[Outcome]:
+def run_jobs(
+    jobs: Sequence[Job], progress: Callable[[Job, float], object]
+) -> Generator[Outcome, None, None]:
     """Yield each job when it has ended, with the cause if it failed."""
     if not jobs:
         return

@@ -15,7 +15,7 @@ from fastsr.media.metadata import Metadata, field
 
 MOST_PIXELS = 250_000_000
 
-_DTYPES = {"uchar": np.dtype(np.uint8), "ushort": np.dtype(np.uint16)}
+_DTYPES: dict[str, np.dtype] = {"uchar": np.dtype(np.uint8), "ushort": np.dtype(np.uint16)}
 _COLOUR_BANDS = {"b-w": 1, "grey16": 1, "srgb": 3, "rgb16": 3, "cmyk": 4}
 _PNG_COLOUR_TAGS = b"gAMA", b"cHRM", b"sRGB", b"cICP"
 _HEADER_CHECKS = {PNG: structure.check_png, AVIF: structure.check_avif}

@@ -197,6 +197,7 @@ def test_same_command_carries_on(upscale, sharpener_file, photos, stop):
             awaited = {word for word in awaited if word not in line}
         process.send_signal(stop)
         assert process.wait(20) == -stop
+        assert stop == signal.SIGKILL or "carries on" in process.stdout.read()
     assert not Path("out/b.jpg").exists()
     assert stop == signal.SIGKILL or set(names_in(Path("out"))) < set(PICTURES)
 
