@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fastsr.ops import convolution_gradient
+from fastsr.ops.convolution_gradient import Conv3x3Gradient
 from fastsr.ops.registration import channels_of, define
 from fastsr.ops.tensors import is_eager_on_cpu, layout
 from fastsr.runtime.graph import Conv, Graph, LeakyRelu, Node, PRelu
 
 Slope = Tensor | float | None
 
-_FEW_MULTIPLIES = 1 << 21
+_FEW_CHANNELS, _FEW_PIXELS, _FEW_MULTIPLIES = 12, 128, 1 << 22
 
 
 def conv3x3(x: Tensor, weight: Tensor, bias: Tensor | None = None, slope: Slope = None) -> Tensor:
@@ -38,12 +38,15 @@ def recursive_conv(
 
 
 def _is_small(x: Tensor, weight: Tensor) -> bool:
-    """Whether torch is done before an op could be dispatched and its weights be compared."""
+    """Whether the work is too little for Winograd to win back the dispatch and its set-up."""
     if not is_eager_on_cpu(x) or weight.shape[1:] != (x.shape[1], 3, 3):
         return False
     batch, channels, height, width = x.shape
-    pixels = batch * height * width
-    small = pixels < 2 * channels or pixels * weight.numel() < _FEW_MULTIPLIES
+    small = (
+        channels < _FEW_CHANNELS
+        or height * width < max(_FEW_PIXELS, 3 * channels)  # for the weights that they must read
+        or batch * height * width * weight.numel() < _FEW_MULTIPLIES
+    )
     return small and (weight.dtype is x.dtype or torch.is_autocast_enabled("cpu"))
 
 
@@ -94,5 +97,5 @@ def _graph(channels: int, biased: bool, prelu: bool, slope: float | None, depth:
 
 
 _PARAMETERS = "Tensor weight, Tensor? bias, Tensor? slopes, float? slope"
-_conv3x3 = define("conv3x3", _PARAMETERS, _describe, convolution_gradient)
+_conv3x3 = define("conv3x3", _PARAMETERS, _describe, Conv3x3Gradient)
 _recursive_conv = define("recursive_conv", f"{_PARAMETERS}, int depth", _describe)

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from fastsr.ops import cpu, cuda
-from fastsr.ops.gradients import fill_slots, recomputed, tensor_slots
+from fastsr.ops.gradients import Recomputed
 from fastsr.ops.interpreter import with_torch
 from fastsr.ops.tensors import DTYPES, empty_result
 from fastsr.runtime.graph import Conv, Graph, Resize
+from fastsr.runtime.shapes import value_shapes
 
 Backend = Callable[[Graph, Tensor, Sequence[Tensor], torch.dtype, bool], Tensor]
 """``(graph, x, weights, dtype of the result, whether 16-bit arithmetic is permitted)``"""
@@ -31,7 +32,7 @@ _LIBRARY = torch.library.Library("fastsr", "DEF")
 def define(name: str, parameters: str, describe: Describe, gradient: Any = None) -> Any:
     """Register ``fastsr::name(Tensor x, parameters)`` and return it.
 
-    `gradient` has the ``setup_context`` and ``backward`` of ``torch.library.register_autograd``.
+    `gradient` is an autograd function of a call that runs the op, and of the op's arguments.
     """
     # Autocast passes its dtype on instead of casting, so no activation or weight is converted.
     schema = f"{name}(Tensor x, {parameters}, *, ScalarType? autocast=None) -> Tensor"
@@ -45,10 +46,7 @@ def define(name: str, parameters: str, describe: Describe, gradient: Any = None)
     for device in ("cpu", "cuda"):
         _LIBRARY.impl(name, _autocast_kernel(op, device), f"Autocast{device.upper()}")
     torch.library.register_fake(op, _kernel(describe, _fake), lib=_LIBRARY)
-    gradient = gradient or Recomputation(describe)
-    torch.library.register_autograd(
-        op, gradient.backward, setup_context=gradient.setup_context, lib=_LIBRARY
-    )
+    _LIBRARY.impl(name, _autograd_kernel(op, describe, gradient), "Autograd")
     return op
 
 
@@ -56,24 +54,6 @@ def channels_of(x: Tensor) -> int:
     if x.dim() != 4:
         raise ValueError(f"expected a batch of shape (N, C, H, W), got {tuple(x.shape)}")
     return int(x.shape[1])
-
-
-class Recomputation:
-    """Saves only the inputs, so a call that nobody differentiates costs no memory."""
-
-    def __init__(self, describe: Describe) -> None:
-        self.describe = describe
-
-    def setup_context(self, ctx: Any, inputs: Any, keyword_only_inputs: Any, output: Any) -> None:
-        ctx.graph, weights = self.describe(*inputs)
-        ctx.slots = tensor_slots(inputs)
-        ctx.save_for_backward(inputs[0], *weights)
-
-    def backward(self, ctx: Any, grad: Tensor) -> tuple[Any, ...]:
-        def forward(x: Tensor, *weights: Tensor) -> Tensor:
-            return with_torch(ctx.graph, x, weights, grad.dtype, False)
-
-        return fill_slots(ctx.slots, recomputed(forward, ctx.saved_tensors, grad))
 
 
 def _kernel(describe: Describe, backend: Backend) -> Callable[..., Tensor]:
@@ -92,7 +72,27 @@ def _kernel(describe: Describe, backend: Backend) -> Callable[..., Tensor]:
 def _fake(
     graph: Graph, x: Tensor, weights: Sequence[Tensor], dtype: torch.dtype, fast: bool
 ) -> Tensor:
-    return empty_result(x, with_torch(graph, x, weights, dtype, fast).shape[1:], dtype)
+    # Tracing torch's layers instead would tie a compiled program to the sizes inside the graph.
+    named = dict(zip(graph.weight_names, weights, strict=True))
+    return empty_result(x, value_shapes(graph, named, x.shape[2], x.shape[3])[-1], dtype)
+
+
+def _autograd_kernel(op: Any, describe: Describe, gradient: Any) -> Callable[..., Tensor]:
+    """What ``torch.library.register_autograd`` does, less its microseconds for each argument."""
+
+    def kernel(x: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        def run() -> Tensor:
+            with torch._C._AutoDispatchBelowAutograd():
+                return op(x, *arguments, **options)
+
+        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(x, *arguments)):
+            return run()
+        if gradient:
+            return gradient.apply(run, x, *arguments)
+        graph, weights = describe(x, *arguments)
+        return Recomputed.apply(run, graph, x, *weights)
+
+    return kernel
 
 
 def _autocast_kernel(op: Any, device: str) -> Callable[..., Tensor]:

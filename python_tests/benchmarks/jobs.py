@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+import _fastsr
 import numpy as np
 
 import fastsr
@@ -13,6 +14,9 @@ from fastsr.export.trial import trial_input
 from fastsr.runtime.model_file import SavedModel
 from python_tests.benchmarks.race import Contender
 from python_tests.benchmarks.timing import THREADS
+
+MODELS = ["reprfn-x4", "reprfn-x3", "reprfn-x2", "rfn-x4", "prcn-x4", "tiny-x2"]
+MODELS += ["compact-x4", "span-x4"]
 
 read_model = cache(SavedModel.read)
 
@@ -86,6 +90,7 @@ def with_torch(job, forward, autocast=False, layout="contiguous_format"):
 
 def _fastsr(job, precision, **changes):
     job = replace(job, **changes)
+    assert not job.avx2 or _fastsr.isa() == "avx2"
     if job.as_bytes:
         return job.calls(fastsr.Upscaler(job.model, "cpu", precision, job.threads))
     return with_torch(job, fastsr.load(job.path), autocast=precision == "fast")

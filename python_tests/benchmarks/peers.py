@@ -10,6 +10,7 @@ import numpy as np
 
 import fastsr
 from fastsr.export.trial import on_onnx_runtime
+from fastsr.runtime.graph import Resize
 from python_tests.benchmarks.jobs import with_torch
 from python_tests.benchmarks.race import Contender
 
@@ -107,36 +108,43 @@ def _torch(job, layout, compiled=False, autocast=False):
     return with_torch(job, forward, autocast, layout)
 
 
-def _converted(job, suffix, command):
-    """Run a converter on the ONNX file, once for each model."""
+def _converted(job, shape, suffix, command):
+    """Run a converter on the ONNX file, once for each model and shape."""
     from fastsr.export.onnx import to_onnx
 
-    source = job.path.with_suffix(".onnx")
-    if not (target := job.path.with_suffix(suffix)).exists():
-        source.write_bytes(to_onnx(job.model).SerializeToString())
+    name = "_".join(map(str, [job.path.stem, *(shape or ())]))
+    source, target = job.path.with_name(f"{name}.onnx"), job.path.with_name(name + suffix)
+    if not target.exists():
+        source.write_bytes(to_onnx(job.model, shape).SerializeToString())
         subprocess.run(command(source, target), cwd=source.parent, check=True, capture_output=True)
     return target
 
 
-def _ncnn(job, winograd=None, bfloat16=False):
+def _ncnn(job, winograd=True, bfloat16=False):
     import ncnn
 
-    if find_spec("pnnx") is None:
+    if not (package := find_spec("pnnx")):  # importing it would load torch
         raise ModuleNotFoundError(name="pnnx")
-    pnnx = Path(find_spec("pnnx").origin).with_name("pnnx")  # importing it would load torch
     channels = job.model.graph.channels
-    shapes = f"inputshape=[1,{channels},64,64]", f"inputshape2=[1,{channels},48,80]"
-    graph = _converted(
-        job,
-        ".param",
-        lambda onnx, to: [pnnx, onnx, *shapes, "fp16=0", f"ncnnparam={to}", f"ncnnbin={to}.bin"],
+    shape, examples = (
+        None,
+        [f"inputshape=[1,{channels},64,64]", f"inputshape2=[1,{channels},48,80]"],
     )
+    if any(isinstance(node, Resize) and node.scale is None for node in job.model.graph.nodes):
+        if job.new_sizes:
+            raise NotImplementedError("its converter takes ESA at a fixed size only")
+        shape, examples = (1, *job.shape[1:]), []
+
+    def command(source, target):
+        outputs = f"ncnnparam={target}", f"ncnnbin={target}.bin"
+        return [Path(package.origin).with_name("pnnx"), source, *examples, "fp16=0", *outputs]
+
+    graph = _converted(job, shape, ".param", command)
     net = ncnn.Net()
     net.opt.num_threads = job.threads
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
     net.opt.use_bf16_storage = bfloat16
-    if winograd is not None:
-        net.opt.use_winograd_convolution = winograd
+    net.opt.use_winograd_convolution = winograd
     if net.load_param(str(graph)) or net.load_model(f"{graph}.bin"):
         raise NotImplementedError("it cannot load the converted model")
 
@@ -154,7 +162,7 @@ def _mnn(job):
     # The converter itself: its wrapper in MNN.tools uploads a log.
     convert = sys.executable, "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)", "-f", "ONNX"
     file = _converted(
-        job, ".mnn", lambda onnx, to: [*convert, "--modelFile", onnx, "--MNNModel", to]
+        job, None, ".mnn", lambda onnx, to: [*convert, "--modelFile", onnx, "--MNNModel", to]
     )
     interpreter = MNN.Interpreter(str(file))
     session = interpreter.createSession({"numThread": job.threads, "precision": "high"})
@@ -181,11 +189,13 @@ PEERS = [
     _peer("OpenVINO", "openvino", _openvino, exact=True),
     _peer("ONNX Runtime", "onnxruntime", _onnx_runtime),
     _peer("torch", "torch", _torch, layout="channels_last"),
-    _peer("torch", "torch", _torch, layout="contiguous_format"),
     _peer("ncnn", "ncnn", _ncnn),
-    _peer("ncnn", "ncnn", _ncnn, winograd=False),
     _peer("MNN", "MNN", _mnn),
     _peer("OpenVINO 16-bit", "openvino", _openvino, True, exact=False),
+]
+OTHER_SETTINGS = [
+    _peer("torch", "torch", _torch, layout="contiguous_format"),
+    _peer("ncnn", "ncnn", _ncnn, winograd=False),
     _peer("torch 16-bit", "torch", _torch, True, layout="channels_last", autocast=True),
     _peer("ncnn 16-bit", "ncnn", _ncnn, True, bfloat16=True),
 ]

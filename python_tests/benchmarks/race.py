@@ -11,17 +11,21 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 
 from fastsr.export.trial import agreement
 from python_tests.benchmarks.timing import samples, wait_until_idle
 
-ROUNDS = 4
-TURN_SECONDS = 0.06
-ENOUGH_SECONDS = 2.5  # a contender with this much timed, in two calls or more, takes no more turns
-OUT_OF_REACH = 1.5  # times the best of its kind; such a peer takes no more turns either
+ROUNDS = 3
+TURN_SECONDS = 0.05
+ENOUGH_SECONDS = 1.5  # a contender with this much timed, in two calls or more, takes no more turns
+OUT_OF_REACH = 1.4  # times the best of its kind; such a peer takes no more turns either
 
+# glibc hands large blocks back and faults them in again, by the luck of the heap's layout. That
+# would be most of torch's time, so every library gets an allocator that keeps its memory.
+KEEP_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffffff"}
 AVX2 = {
     "FASTSR_ISA": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -60,14 +64,14 @@ class Track:
 
     def close(self):
         for process in self._processes.values():
-            process.shutdown()
+            process.shutdown(wait=False)
 
     def race(self, job, contenders, avx2=False, turn=TURN_SECONDS):
         """Each contender's median seconds, or why it has none. The first is the reference."""
         times, absent, expected = {}, {}, None
 
         def ask(contender, function, *arguments):
-            return self._ask((contender.library, avx2), function, *arguments)
+            return self.ask((contender.library, avx2), function, *arguments)
 
         for lane, contender in enumerate(contenders):
             try:
@@ -87,12 +91,13 @@ class Track:
             for contender in [c for c in times if _needs_a_turn(c, times)]:
                 times[contender] += ask(contender, _take_turn, contenders.index(contender), turn)
         for key in list(self._processes):
-            self._ask(key, _release)
+            self.ask(key, _release)
         return absent | {contender: statistics.median(t) for contender, t in times.items()}
 
-    def _ask(self, key, function, *arguments):
+    def ask(self, key, function, *arguments):
+        """Run `function` in the process for `key`: a library, and whether it is held to AVX2."""
         if key not in self._processes:
-            self._processes[key] = new_process(AVX2 if key[1] else {})
+            self._processes[key] = new_process(KEEP_MEMORY | (AVX2 if key[1] else {}))
         try:
             return self._processes[key].submit(function, *arguments).result()
         except BrokenProcessPool:
@@ -105,8 +110,10 @@ class WrongResult(Exception):
 
 
 def new_process(environment=()):
-    spawn = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(1, spawn, _set_environment, (environment,))
+    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with mock.patch.dict(os.environ, environment):
+        process.submit(int).result()  # it starts with its first task
+    return process
 
 
 def best_by_name(results):
@@ -134,10 +141,6 @@ def _reason(error):
 # The rest runs in the libraries' processes.
 
 _calls = {}
-
-
-def _set_environment(environment):
-    os.environ.update(environment)
 
 
 def _prepare(lane, prepare, job):

@@ -67,7 +67,7 @@ def markdown(rows):
     """A table that reads well in a terminal too, and under it the peers that have no time."""
     grid = [["", "fastsr, ms", "result", "target", "", "against, ms"]]
     grid += [row.cells() for row in rows]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     widths[-1] = 3
     grid.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in grid]

@@ -34,7 +34,7 @@ class Centred(Net):
 
 
 def on_engine(y):
-    return "fastsr_network" in y.grad_fn.name()
+    return y.grad_fn.name() == "RecomputedBackward"
 
 
 def test_values_and_gradients_come_from_one_op():
@@ -84,6 +84,7 @@ def test_a_copy_has_its_own_weights(clone):
     assert_close(fast(X), Net()(X))
 
 
+@pytest.mark.filterwarnings("ignore:.*'mean' is hidden")
 @pytest.mark.parametrize("kind", [Net, Centred])
 def test_compile_and_export(kind):
     net = kind()

@@ -1,0 +1,143 @@
+"""The single ops, chains of them and `accelerate`, against torch's layers on the same tensors."""
+
+import itertools
+import statistics
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+
+import fastsr
+from python_tests.benchmarks.race import Contender
+from python_tests.benchmarks.timing import THREADS, samples
+from python_tests.ops import references
+from python_tests.ops.references import esa_layers, layer
+
+LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
+
+
+def op(name, channels, arguments):
+    """Like the other workloads: from `ours` to a function of x, and the channels of x."""
+
+    def workload(ours, prepare):
+        function = getattr(fastsr.ops if ours else references, name)
+        rest = prepare(arguments(channels))
+        return lambda x: function(x, *rest), channels
+
+    return workload
+
+
+def convolutions(ours, widths, slope):
+    for pair in itertools.pairwise(widths):
+        if ours:
+            yield fastsr.nn.Conv3x3(*pair, slope=slope)
+        else:
+            yield from (nn.Conv2d(*pair, 3, padding=1), nn.LeakyReLU(slope, inplace=True))
+
+
+def chain(ours, prepare):
+    return prepare(nn.Sequential(*convolutions(ours, [48] * 9, 0.05))), 48
+
+
+def block(ours, prepare):
+    """torch adds between the ops, so its threads and the engine's take turns."""
+    body = prepare(nn.Sequential(*convolutions(ours, [48] * 5, 0.05)))
+    attend, _ = op("esa", 48, esa_layers)(ours, prepare)
+    return lambda x: attend(x + body(x)), 48
+
+
+def ten_layers(ours, prepare):
+    last = nn.Conv2d(64, 12, 3, padding=1), nn.PixelShuffle(2)
+    network = prepare(nn.Sequential(*convolutions(False, [3] + [64] * 9, 0.1), *last))
+    return fastsr.accelerate(network) if ours else network, 3
+
+
+def conv3x3(channels):
+    return op("conv3x3", channels, lambda c: (*layer(c, c), 0.05))
+
+
+def recursive_conv(channels):
+    return op("recursive_conv", channels, lambda c: (*layer(c, c), torch.rand(c), 3))
+
+
+WORKLOADS = {
+    "conv3x3-48": (conv3x3(48), 2),
+    "conv3x3-64": (conv3x3(64), 2),
+    "recursive_conv-68": (recursive_conv(68), 2),
+    "esa-48": (op("esa", 48, esa_layers), 2),
+    "pixel_shuffle-48": (op("pixel_shuffle", 48, lambda c: (4,)), None),
+    "chain-of-8-Conv3x3": (chain, None),
+    "block-of-4-Conv3x3-add-esa": (block, None),
+    "accelerate-ten-layers": (ten_layers, 2.5),
+    "conv3x3-3": (conv3x3(3), None),
+    "conv3x3-16": (conv3x3(16), None),
+    "conv3x3-256": (conv3x3(256), None),
+}
+NAMES = list(WORKLOADS)
+USUAL, SINGLE = NAMES[:8], NAMES[:5] + NAMES[8:]
+
+
+def make_call(job, ours):
+    name, size, layout, dtype, gradients = job
+    torch.manual_seed(0)
+    torch.set_num_threads(THREADS)
+
+    def prepare(thing):
+        """As ``.to()`` leaves the parts of a model."""
+        if isinstance(thing, tuple):
+            return tuple(map(prepare, thing))
+        if isinstance(thing, nn.Module):
+            return thing.to(dtype, memory_format=LAYOUTS[layout])
+        if isinstance(thing, torch.Tensor):
+            memory_format = LAYOUTS[layout] if thing.dim() == 4 else torch.contiguous_format
+            return thing.to(dtype, memory_format=memory_format).requires_grad_(gradients)
+        return thing
+
+    function, channels = WORKLOADS[name][0](ours, prepare)
+    x = prepare(torch.rand(1, channels, size[1], size[0]))
+    return partial(function if gradients else torch.no_grad()(function), x)
+
+
+def race(track, job):
+    sixteen_bit = job[3] != torch.float32
+    ours = Contender("fastsr", "fastsr", partial(make_call, ours=True), sixteen_bit)
+    theirs = Contender("torch", "torch", partial(make_call, ours=False), sixteen_bit)
+    times = track.race(job, [ours, theirs])
+    return times[ours], {"torch": times[theirs]}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("name", USUAL)
+def test_op(table, track, name, layout):
+    times = race(track, (name, (320, 180), layout, torch.float32, False))
+    table.speedup(f"{name} 320×180, {layout}", *times, WORKLOADS[name][1])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", USUAL)
+def test_op_elsewhere(table, track, name):
+    for size, dtype in ((64, 64), torch.float32), ((320, 180), torch.bfloat16):
+        times = race(track, (name, size, "channels_last", dtype, False))
+        kind = str(dtype).removeprefix("torch.")
+        table.speedup(f"{name} {size[0]}×{size[1]}, channels_last, {kind}", *times)
+
+
+def worst_excess(name):
+    """Where the op trails torch the most, over small sizes, layouts and gradient modes."""
+    sides = 1, 4, 8, 12, 16, 20, 28, 44
+    excess = {}
+    for side, layout, gradients in itertools.product(sides, LAYOUTS, (False, True)):
+        job = name, (side, side), layout, torch.float32, gradients
+        calls = make_call(job, ours=True), make_call(job, ours=False)
+        torch.testing.assert_close(*(call() for call in calls), rtol=0, atol=1e-3)
+        turns = [[statistics.median(samples(call, 0.004)) for call in calls] for _ in range(3)]
+        ours, theirs = map(min, zip(*turns, strict=True))
+        excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = ours - theirs
+    return max(excess.items(), key=lambda item: item[1])
+
+
+@pytest.mark.parametrize("name", SINGLE)
+def test_overhead(table, track, name):
+    where, seconds = track.ask(("fastsr", False), worst_excess, name)
+    table.limit(f"{name}: most over torch ({where})", seconds * 1e6, "µs", at_most=20)
