@@ -32,3 +32,11 @@ def assert_same(actual, expected, tolerance=1e-4):
     """Relative to the range of what is expected, where that is over 1."""
     allowed = tolerance * max(1, expected.abs().max().item())
     torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)
+
+
+def on_engine(result):
+    """Whether none of torch's convolutions led to `result`."""
+    steps = {result.grad_fn}
+    while steps and not any("Convolution" in step.name() for step in steps):
+        steps = {earlier for step in steps for earlier, _ in step.next_functions if earlier}
+    return not steps

@@ -5,11 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from python_tests.models.samples import assert_same, batch_for, tiny
-
-
-def on_engine(result):
-    return "fastsr_network" in result.grad_fn.name()
+from python_tests.models.samples import assert_same, batch_for, on_engine, tiny
 
 
 def doubled_state(model):

@@ -8,7 +8,7 @@ import fastsr
 from fastsr.models.ensemble import SelfEnsemble
 from fastsr.models.reprfn import RepBlock
 from fastsr.runtime.resampling import enlarge
-from python_tests.models.samples import TINY, assert_same, batch_for, tiny
+from python_tests.models.samples import TINY, assert_same, batch_for, on_engine, tiny
 
 SOBEL = torch.tensor([[1, 0, -1], [2, 0, -2], [1, 0, -1]])
 LAPLACIAN = torch.tensor([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
@@ -99,7 +99,7 @@ def test_engine_has_the_values_and_gradients_of_the_layers(name):
     model = tiny(name)
     x = batch_for(model).requires_grad_()
     results = model(x), model.layers(x)
-    assert "fastsr_network" in results[0].grad_fn.name()
+    assert on_engine(results[0]) and not on_engine(results[1])
     assert_same(*results)
     gradients = [torch.autograd.grad(y.square().mean(), [x, *model.parameters()]) for y in results]
     for actual, expected in zip(*gradients, strict=True):
