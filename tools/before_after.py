@@ -21,7 +21,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 @click.option("-m", "--model", default="real-x4", show_default=True, help="An x4 model.")
 def main(model: str) -> None:
     sample = DOCS / "sample.jpg"
-    as_image(resampling.shrink(astronaut(), 4)).jpegsave(sample, Q=92, keep="none")
+    as_image(resampling.shrink(astronaut(), 4)).jpegsave(sample, Q=95, keep="none")
     pixels = read_picture(sample, read_header(sample)).frames[0]
     sheet = comparison(pixels, (8, 0, 108, 108), {f"fastsr {model}": Upscaler(model)}, scale=4)
     as_image(sheet).jpegsave(DOCS / "before-after.jpg", Q=88, optimize_coding=True, keep="none")
