@@ -75,8 +75,10 @@ class Model(nn.Module):
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
         deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
         graph, weights = lower(deployed, CHANNELS[self.colour])
-        # Loading builds a model from its config, which would silently undo later edits.
-        as_built = lower(self._outline(deployed.config), graph.channels)[0] == graph
+        try:  # loading builds a model from its config, which would silently undo later edits
+            as_built = lower(self._outline(deployed.config), graph.channels)[0] == graph
+        except ValueError:  # a subclass whose constructor takes other arguments
+            as_built = False
         return SavedModel(
             graph,
             {name: weight.detach().contiguous().numpy() for name, weight in weights.items()},

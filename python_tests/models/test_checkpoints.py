@@ -78,6 +78,14 @@ def test_a_new_architecture_needs_only_its_layers(tmp_path):
     assert fastsr.Upscaler(tmp_path).scale == 3
 
 
+def test_a_subclass_with_its_own_arguments_can_be_saved():
+    class Preset(fastsr.Compact):
+        def __init__(self):
+            super().__init__(scale=3, channels=4, depth=1)
+
+    assert fastsr.Upscaler(Preset().to_saved()).scale == 3
+
+
 def test_the_wrong_class_names_the_right_one(tmp_path):
     tiny("span").save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="holds a SPAN, not a RepRFN"):
