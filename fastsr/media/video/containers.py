@@ -35,6 +35,8 @@ _PCM = tuple(
 _EDITING = ("prores", "dnxhd", "cfhd", "mjpeg", "png", "qtrle", "v210", "rawvideo")
 _MOV = (*_BROADCAST, *_EDITING, *_PCM, "alac", "mov_text")
 _TS = (*_BROADCAST, "aac_latm", "opus", "dvb_subtitle")
+_LOSSLESS = ("ffv1", "huffyuv", "utvideo", "rawvideo", "pcm_s16le", "pcm_s24le", "pcm_u8")
+_AVI = ("h264", "mpeg4", "mjpeg", "dvvideo", "mp2", "mp3", "ac3", *_LOSSLESS)
 _FULL = {"chapters": True, "colour_tags": True}
 
 CONTAINERS = {
@@ -43,7 +45,7 @@ CONTAINERS = {
     "mkv": Container("matroska", "libx264", "libx265", "aac", "ass", **_FULL),
     "webm": Container("webm", "libvpx-vp9", None, "libopus", "webvtt", **_FULL),
     "ts": Container("mpegts", "libx264", "libx265", "aac", codecs=_TS, metadata=False),
-    "avi": Container("avi", "libx264", audio="ac3", timestamps=False),
+    "avi": Container("avi", "libx264", audio="ac3", codecs=_AVI, timestamps=False),
     "nut": Container("nut", "rawvideo", audio="pcm_s16le", chapters=True),
     "y4m": Container("yuv4mpegpipe", "wrapped_avframe", metadata=False, timestamps=False),
     "raw": Container("rawvideo", "rawvideo", metadata=False, timestamps=False),

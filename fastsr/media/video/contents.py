@@ -16,7 +16,7 @@ from fastsr.media.video.tracks import ConvertedSound, ConvertedSubtitles, Cover,
 
 # These describe how the source was stored, and would be false of the result.
 _STORAGE_TAGS = re.compile(
-    r"major_brand|minor_version|compatible_brands|encoder|vendor_id"
+    r"major_brand|minor_version|compatible_brands|encoder|software|vendor_id"
     r"|(duration|bps|number_of_\w+|_statistics_\w+)(-\w+)?",
     re.IGNORECASE,
 )
@@ -36,8 +36,7 @@ def carry_contents(
     tracks, left_out = {}, []
     chapters = reader.container.chapters()
     for stream in reader.container.streams:
-        is_chapter_text = chapters and stream.type == "data" and stream.name == "bin_data"
-        if stream.index == reader.stream.index or is_chapter_text:
+        if stream.index == reader.stream.index or _is_repeated(stream, bool(chapters)):
             continue
         if container.muxer == "matroska" and (stream.type == "attachment" or is_cover(stream)):
             _attach(stream, reader, output)
@@ -47,6 +46,9 @@ def carry_contents(
             tracks[stream.index] = track
             if isinstance(track, ConvertedSound | ConvertedSubtitles):
                 notify(f"converting {_title(stream)} to {_codec_name(track.stream)}")
+            start = float((stream.start_time or 0) * stream.time_base)
+            if not container.timestamps and start > reader.span.origin + 1 / reader.look.rate:
+                left_out.append(f"the delay of {_title(stream)}")
         else:
             left_out.append(_title(stream))
 
@@ -63,6 +65,12 @@ def carry_contents(
     return tracks
 
 
+def _is_repeated(stream: Stream, has_chapters: bool) -> bool:
+    """QuickTime's chapter and timecode tracks, which FFmpeg also presents as chapters and a tag."""
+    is_chapters = has_chapters and stream.name == "bin_data"
+    return stream.type == "data" and (is_chapters or "timecode" in stream.metadata)
+
+
 def _track(
     stream: Stream, reader: Reader, output: OutputContainer, container: Container
 ) -> Track | None:
@@ -75,9 +83,7 @@ def _track(
     ):
         return None
     codec = stream.codec_context.codec
-    if _codec_name(stream) in (container.codecs or ()) or (
-        not container.codecs and codec.name in output.supported_codecs
-    ):
+    if {codec.name, codec.canonical_name} & set(container.codecs or output.supported_codecs):
         return Track(output.add_stream_from_template(stream), reader.span)
     if isinstance(stream, AudioStream):
         return ConvertedSound(output, stream, container.audio, reader.span)

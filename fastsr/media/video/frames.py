@@ -169,7 +169,7 @@ class Packer:
         return frame
 
     def convert(self, frame: VideoFrame) -> VideoFrame:
-        (converted,) = self._chain.run(frame)
+        converted = next(self._chain.run(frame))
         converted.color_primaries = self._colour.primaries
         converted.color_trc = self._colour.transfer
         return converted
@@ -180,6 +180,7 @@ class Chain:
 
     def __init__(self, like: VideoFrame, filters: Iterable[Filter]) -> None:
         self._graph = graph = av.filter.Graph()
+        graph.threads = 1 if like.width * like.height < 2**20 else 0  # as many as there are cores
         self._source = graph.add(
             "buffer",
             video_size=f"{like.width}x{like.height}",

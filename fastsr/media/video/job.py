@@ -85,10 +85,10 @@ def upscale_video(
     notify = cache(notify)
     origin = Source.named(os.fspath(source), input_format, input_options or {})
     target = os.fspath(target)
+    is_pipe = _check_target(target, origin, overwrite)
     container = container_for(target, format)
     size, encoding = size or Size(), encoding or Encoding()
     constant_rate = encoding.needs_constant_rate(container)
-    is_pipe = _check_target(target, origin, overwrite)
 
     with _explaining(f"cannot read {origin.name}"):
         reader = in_background(
@@ -105,8 +105,10 @@ def upscale_video(
         enlarged = look.width * upscaler.scale, look.height * upscaler.scale
         packer = Packer(enlarged, wanted, encoder.look, encoder.pixel_format)
         journal, path = None, Path(target)
+        path.parent.mkdir(parents=True, exist_ok=True)
         streaming = is_pipe or reader.live
         if not streaming:
+            path = path.resolve()  # a link is written through, not replaced
             if reader.is_recording and not encoder.is_raw:
                 job = _job_digest(reader, upscaler, encoder, wanted)
                 journal = stack.enter_context(
@@ -117,15 +119,15 @@ def upscale_video(
         address = "pipe:1" if target == "-" else f"file:{path}"
         output = stack.enter_context(open_output(address, container, streaming))
         writer = Writer(output, container, encoder, packer, reader, journal, notify)
-        frames, dropped = _convert(reader, upscaler, packer, writer, progress)
-    return Outcome(frames, journal.frames if journal else 0, dropped, reader.faults)
+        dropped = _convert(reader, upscaler, packer, writer, progress)
+    return Outcome(writer.frames, journal.frames if journal else 0, dropped, reader.faults)
 
 
 def _convert(
     reader: Reader, upscaler: Upscaler, packer: Packer, writer: Writer, progress: Progress | None
-) -> tuple[int, int]:
-    """Return how many frames were written, and how many dropped."""
-    steps, frames = Handover(reader.steps(), reader.live), 0
+) -> int:
+    """Return how many frames were dropped."""
+    steps = Handover(reader.steps(), reader.live)
     with ThreadPoolExecutor(1) as writing:
         written = writing.submit(lambda: None)
         try:
@@ -133,7 +135,6 @@ def _convert(
                 frame = packer.fill(step.picture, upscaler) if step.picture else None
                 written.result()
                 written = writing.submit(writer.write, step.packets, frame)
-                frames += frame is not None
                 if step.picture and progress:
                     progress(step.picture.time + step.picture.duration, reader.length)
         except KeyboardInterrupt:
@@ -144,12 +145,14 @@ def _convert(
             wait([steps.reading], timeout=0.5)
         written.result()
     writer.finish()
-    return frames, steps.dropped
+    return steps.dropped
 
 
 def _check_target(target: str, source: Source, overwrite: bool) -> bool:
     """Return whether it is a pipe or a device, which is written as it is."""
     path = Path(target)
+    if "://" in target:
+        raise ValueError("a result cannot go to a URL: pipe `-o -` into a program that sends it")
     if target == "-" and os.isatty(1):
         raise ValueError("standard output is a terminal: pipe the video into a program")
     if target == "-" or path.is_fifo() or path.is_char_device():

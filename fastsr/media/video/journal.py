@@ -81,7 +81,6 @@ class Journal:
 def journal_for(target: Path, job: str, time_base: Fraction, notify: Notify) -> Iterator[Journal]:
     """A hidden file beside `target`, which outlasts the block only if that fails midway."""
     path = partial_path(target.with_name(f"{target.name}.journal"))
-    path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     with path.open("r+b") as file:
         try:

@@ -17,6 +17,7 @@ from fastsr.media.video.timeline import Span, Splicer, ending, seconds, time_bas
 
 _SEEK_MARGIN = 15  # seconds: MPEG streams seek past keyframes, and a subtitle may have begun
 _INTERLEAVING = 2  # seconds by which a file's sound may trail its pictures
+_RUN_UP = 1  # seconds that sound decoders and the deinterlacer get to see before they count
 _MISSING_TIME = 0.06  # seconds: a stated length may include the priming of a sound encoder
 _MOST_PACKETS = 256
 _SEGMENTED = ("hls", "dash")
@@ -50,9 +51,9 @@ class Reader:
         self.faults: list[str] = []
         self._constant_rate = constant_rate and not self.live
         self._may_jump = bool(self.container.format.flags & Flags.ts_discont.value)
-        self._rate = fraction(self.stream.guessed_rate or Fraction(25)).limit_denominator(1001)
+        self._rate = _frame_rate(self.stream)
         self._time_base = time_base_for(self._rate)
-        self._resume_at = self._finished = -math.inf
+        self._resume_at = self._latest_frame = -math.inf
 
         beginning = max(self.container.start_time or 0, 0) / av.time_base
         self.span = self._span(beginning, start, duration)
@@ -129,7 +130,7 @@ class Reader:
                     continue
                 if self._may_jump:
                     splicer.splice(packet)
-                if (seconds(packet) or self._finished) > last:
+                if (seconds(packet) or self._latest_frame) > last:
                     return
                 reached = max(reached, ending(packet) + (0 if packet.duration else frame_time))
                 reason = "its last packet is cut" if packet.is_corrupt else ""
@@ -154,22 +155,23 @@ class Reader:
                     for frame in decoder.decode(packet):
                         started, damaged = True, damaged + frame.is_corrupt
                         yield frame
-                except av.InvalidDataError:
-                    damaged += started  # a broadcast may begin between keyframes
+                except av.FFmpegError:
+                    damaged += started  # the first frames may refer to ones that were not read
             waiting.clear()
 
         for packet in packets:
             if packet.stream_index != self.stream.index:
-                yield packet
+                if ending(packet) >= self.span.start - _RUN_UP or is_cover(packet.stream):
+                    yield packet
                 continue
             if (seconds(packet) or 0) > self.span.end:
                 continue
-            # Of what is skipped, only the part after the last keyframe need be decoded. The
-            # second to spare gives the deinterlacer its past.
-            is_early = packet.pts is not None and ending(packet) < self._skip_until - 1
+            # Of what is skipped, only the part after the last keyframe need be decoded.
+            is_early = packet.pts is not None and ending(packet) < self._skip_until - _RUN_UP
             if is_early and packet.is_keyframe:
                 waiting.clear()
                 decoder.flush_buffers()
+                started = False
             waiting.append(packet)
             if not is_early or len(waiting) == _MOST_PACKETS:
                 yield from frames()
@@ -194,17 +196,15 @@ class Reader:
             stamp = frame.dts if by_dts else frame.pts
             now = following if stamp is None else max(stamp * tick, previous + 1e-3)
             length = frame.duration * tick or float(1 / self._rate)
-            self._finished, previous, following = now, now, now + length
+            self._latest_frame, previous, following = now, now, now + length
             if not self.span.start <= now + half_tick < self.span.end:
                 continue
             if paced:
                 clock = clock or time.monotonic() - now
                 time.sleep(max(clock + now - time.monotonic(), 0))
             frame.time_base = self._time_base
-            frame.pts, frame.duration = (
-                round((now - origin) * per_second),
-                round(length * per_second),
-            )
+            frame.pts = round((now - origin) * per_second)
+            frame.duration = round(length * per_second)
             yield frame
 
     def _unpack(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | Picture]:
@@ -214,9 +214,8 @@ class Reader:
                 yield frame
                 continue
             if unpacker is None:
-                aspect = (
-                    self.stream.sample_aspect_ratio or self.stream.codec_context.sample_aspect_ratio
-                )
+                stream = self.stream
+                aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
                 unpacker = Unpacker(
                     frame,
                     fraction(aspect or Fraction(1)),
@@ -230,6 +229,12 @@ class Reader:
             yield from unpacker.unpack(frame)
         if unpacker:
             yield from unpacker.flush()
+
+
+def _frame_rate(stream: VideoStream) -> Fraction:
+    """Browsers record with no rate at all, and FFmpeg then guesses one frame a millisecond."""
+    rate = stream.guessed_rate
+    return fraction(rate).limit_denominator(1001) if rate and rate < 1000 else Fraction(30)
 
 
 def is_cover(stream: av.stream.Stream) -> bool:

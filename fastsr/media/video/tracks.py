@@ -9,7 +9,7 @@ from av.container import OutputContainer
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from fastsr.media.video.timeline import Span, ending
+from fastsr.media.video.timeline import Span, ending, seconds
 
 _LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")
 _BITS_PER_CHANNEL = 96_000
@@ -34,9 +34,9 @@ class Track:
 
     def _place(self, packet: Packet) -> bool:
         span = self._span
-        if packet.pts is None:
+        start, end = seconds(packet), ending(packet)
+        if start is None:
             return False
-        start, end = packet.pts * float(packet.time_base), ending(packet)
         if self.stream.type == "subtitle" and start < end:
             start, end = max(start, span.start), min(end, span.end)
             if start >= end:
@@ -76,11 +76,9 @@ class ConvertedSound(Track):
         self._kind: object = None
 
     def _convert(self, packet: Packet | None) -> Iterator[Packet]:
-        if packet and ending(packet) < self._span.start - 1:
-            return
         try:
             frames = self._decoder.decode(packet)
-        except av.InvalidDataError:  # players skip such a packet, as they would in a copy
+        except av.FFmpegError:  # players skip such a packet, as they would in a copy
             frames = []
         encoder = self._encoder
         for frame in frames:
@@ -109,5 +107,5 @@ class ConvertedSubtitles(Track):
         if packet and (subtitle := self._decoder.decode2(packet)):
             result = self._encoder.encode_subtitle(subtitle)
             result.time_base = packet.time_base
-            result.pts, result.duration = packet.pts, packet.duration
+            result.pts, result.dts, result.duration = packet.pts, packet.pts, packet.duration
             yield result

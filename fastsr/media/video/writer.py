@@ -52,9 +52,13 @@ class Writer:
         self._video.disposition = reader.stream.disposition
         self._tracks = carry_contents(reader, output, container, notify)
         output.start_encoding()
+        if container.muxer == "rawvideo":  # nothing else tells the next program
+            look = encoder.look
+            notify(f"writing {encoder.pixel_format}, {look.width}x{look.height}, {look.rate} fps")
         self._earlier = journal.replay() if journal else iter(())
         self._tick = float(encoder.look.time_base)
         self._last_dts = -math.inf
+        self.frames = 0
 
     def write(self, packets: list[Packet], frame: VideoFrame | None) -> None:
         for packet in packets:
@@ -62,6 +66,7 @@ class Writer:
                 self._write_others(track.carry(packet))
         if frame:
             self._encode(self._packer.convert(frame))
+            self.frames += 1
 
     def finish(self) -> None:
         self._encode(None)

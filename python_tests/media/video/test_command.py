@@ -79,6 +79,7 @@ def test_names_are_never_interpreted(video, name):
         (("sound.wav", "out.mp4"), 1, "sound.wav holds no video"),
         (("in.mkv", "in.mkv", "--overwrite"), 1, "is the input"),
         (("in.mkv", "empty.mp4"), 1, "--overwrite"),
+        (("in.mkv", "file://out.ts"), 1, "cannot go to a URL"),
         (("in.mkv", "out.gif"), 1, "the formats are"),
         (("in.mkv", "out.mp4", "--start", 9), 1, "before the start"),
         (("in.mkv", "out.mp4", "--start", "soon"), 2, "neither seconds"),
@@ -86,7 +87,7 @@ def test_names_are_never_interpreted(video, name):
         (("in.mkv", "out.mp4", "--encoder", "aac"), 2, "not video"),
         (("in.mkv", "out.mp4", "--encoder", "ffv1"), 1, "mp4 cannot hold ffv1"),
         (("in.mkv", "out.webm", "--encoder", "libx264"), 1, "libx264"),
-        (("in.mkv", "out.avi", "--encoder", "h261"), 1, "h261 cannot encode 64×48"),
+        (("in.mkv", "out.nut", "--encoder", "h261"), 1, "h261 cannot encode 64×48"),
         (("in.mkv", "out.mp4", "--encoder-option", "crff=9"), 1, "no option crff"),
         (("in.mkv", "out.mp4", "--scale", 1000), 1, "32000×24000"),
     ],
@@ -128,6 +129,13 @@ def test_damage_in_the_middle_is_passed_and_said(video):
     Path("in.mp4").write_bytes(content)
     assert "damaged" in video("in.mp4", "out.mp4", status=1)
     assert frames_of("out.mp4")[-1].time == pytest.approx(29 / 25)
+
+
+def test_a_link_is_written_through_and_never_onto_the_input(video):
+    Path("link.mkv").symlink_to(write_clip("in.mkv", numbered(2)))
+    assert "is the input" in video("in.mkv", "link.mkv", "--overwrite", status=1)
+    video(write_clip("other.mkv", numbered(3)), "link.mkv", "--overwrite")
+    assert numbers("in.mkv") == [0, 1, 2]
 
 
 def test_a_write_that_fails_is_an_error_and_leaves_no_result(video):

@@ -154,6 +154,11 @@ def test_variable_rates_and_offsets_keep_their_times(video, source, target, firs
     assert onset_of(target) == pytest.approx(onset_of(source), abs=1e-3)
 
 
+def test_a_delay_that_avi_cannot_hold_is_named(video):
+    write_clip("in.mkv", numbered(9), sounds=["pcm_s16le"], sound_start=0.2)
+    assert "the delay of audio stream 1" in video("in.mkv", "out.avi")
+
+
 def test_a_format_without_timestamps_gets_a_constant_rate(video):
     write_clip("in.mkv", numbered(4), times=[0, 40, 160, 200])
     video("in.mkv", "out.y4m")
@@ -166,6 +171,22 @@ def test_sources_with_poor_timestamps_play_evenly(video, source):
     assert numbers("out.mp4") == list(range(30))
     assert np.diff(times_of("out.mp4")) == pytest.approx(0.04, abs=1e-3)
     assert times_of("out.mp4")[0] < 0.1
+
+
+def test_a_browser_recording_has_neither_rate_nor_length(video):
+    times = np.cumsum(np.random.default_rng(0).integers(28, 39, 40)).tolist()
+    write_clip(
+        "in.webm",
+        numbered(40),
+        codec="libvpx",
+        times=times,
+        container_options={"live": "1"},
+        framerate=Fraction(1000),
+    )
+    video("in.webm", "out.mp4")
+    video("in.webm", "out.y4m")
+    assert times_of("out.mp4") == pytest.approx(times_of("in.webm"), abs=1e-3)
+    assert len(frames_of("out.y4m")) == pytest.approx(40, abs=2)
 
 
 def test_joined_transport_streams_play_one_after_another(video):

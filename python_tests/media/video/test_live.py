@@ -111,7 +111,7 @@ def test_each_frame_leaves_before_the_next_comes_and_stdout_holds_nothing_else(l
             process.stdin.write(frame)
             process.stdin.flush()
             assert process.stdout.read(4608) == bytes([20 + 4 * index]) * 3072 + b"\x80" * 1536
-        assert process.communicate() == (b"", b"5 frames written\n")
+        assert process.communicate() == (b"", b"writing yuv420p, 64x48, 25 fps\n5 frames written\n")
     assert process.returncode == 0
 
 
@@ -148,6 +148,13 @@ def test_a_device_is_live_and_stops_after_the_duration(video):
     counts = [int(count) for count in re.findall(r"(\d+) (?:stale )?frames", said)]
     assert sum(counts) == 30
     assert len(frames_of("out.mp4")) == counts[0]
+
+
+def test_a_live_file_is_not_rushed_through(video, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("fastsr.media.video.reader.time.sleep", pauses.append)
+    video(write_clip("in.mkv", numbered(2), times=[0, 60_000]), "out.mkv", "--live")
+    assert 50 < max(pauses) <= 60
 
 
 def test_a_file_behind_a_url_keeps_every_frame(video, server):
