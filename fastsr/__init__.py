@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastsr import nn, ops
     from fastsr.media.files import upscale_file
+    from fastsr.media.video import upscale_video
     from fastsr.models.accelerate import accelerate
     from fastsr.models.checkpoints import load
     from fastsr.models.compact import Compact
@@ -29,6 +30,7 @@ __all__ = [
     "ops",
     "train",
     "upscale_file",
+    "upscale_video",
 ]
 
 # Names load on first use, so that running a saved model never imports torch.
@@ -43,6 +45,7 @@ _HOMES = {
     "load": "models.checkpoints",
     "train": "training.api",
     "upscale_file": "media.files",
+    "upscale_video": "media.video",
 }
 
 

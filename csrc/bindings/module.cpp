@@ -50,7 +50,7 @@ void run(const Network& network, const ViewFields& source, const ViewFields& tar
 PYBIND11_MODULE(_fastsr, module) {
   using namespace fastsr;
   using namespace pybind11::literals;
-  py::class_<cpu::Network>(module, "Network")
+  py::class_<cpu::Network>(module, "Network", py::module_local())
       .def(py::init(&make_network), "channels"_a, "nodes"_a, "weights"_a)
       .def("output_shape", &output_shape, "height"_a, "width"_a)
       .def("holds", &holds, "addresses"_a)

@@ -9,6 +9,8 @@
 
 namespace fastsr::cpu {
 
+constexpr int kColumnStep = 48;  // A multiple of every tile's side and every vector's lanes.
+
 // The rows of one value that are held at the moment, addressed as in the whole picture.
 //
 // A pixel is `pitch` floats: its channels, then finite padding up to a whole number of vectors.
@@ -26,11 +28,11 @@ struct Rows {
   }
 };
 
-// A band of one value.
+// Part of one value. It starts a multiple of kColumnStep from the first column that is held.
 struct Job {
   const Rows* values;
   const Rows& own;
-  Range rows;
+  Range rows, columns;
   const View* picture = nullptr;  // To load from or store to.
 };
 
@@ -43,7 +45,7 @@ class Kernel {
   virtual int row_step() const { return 1; }
 
   // The job is done when run() has seen each task below this count, in any order, on any thread.
-  virtual int task_count(const Job& job, int threads) const = 0;
+  virtual int task_count(const Job& job) const = 0;
   virtual void run(const Job& job, int task, int task_count, Buffer& scratch) const = 0;
 };
 

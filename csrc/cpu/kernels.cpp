@@ -34,7 +34,7 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
   double least = DirectConv::cycles_per_pixel(filters, stage.channels) * size[0] * size[1];
   for (const Method method : {Method{4, false}, {6, false}, {4, true}, {6, true}}) {
     if (method.fast && !(allow_fast && kHasFast)) continue;
-    if (getenv("TILE") && method.tile != atoi(getenv("TILE"))) continue;
+
     const int64_t tiles = int64_t{ceil_div(size[0], method.tile)} * ceil_div(size[1], method.tile);
     const double multiply = method.fast ? Fast::kCost * products : products;
     const double transform = (method.fast ? 6 : 4) * in_vectors + 4 * out_vectors;

@@ -13,7 +13,9 @@ constexpr int kMinStripWidth = 256;
 
 // A thread's share of one band of the widest value: large enough to repay fetching a layer's
 // weights, small enough that the next layer finds it in cache.
-const int64_t kBandBytesPerThread = getenv("BAND") ? atoi(getenv("BAND")) << 10 : 1 << 20;
+constexpr int64_t kBandBytesPerThread = 3 << 20;
+constexpr int kMaxBandThreads = 8;
+constexpr int kMaxSlabs = 16, kMinSlabSteps = 3;
 constexpr int kBandStep = 12;  // A multiple of every tile's side.
 
 bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
@@ -28,15 +30,30 @@ bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
   return false;
 }
 
+// Tasks are numbered slab by slab from the left, so a thread stays with the same columns from stage
+// to stage. Its share of the rows would move, as each stage lags behind the last.
 void run_job(const Kernel& kernel, const Job& job, const Crew& crew) {
-  if (job.own.columns.empty()) return;
+  if (job.columns.empty()) return;
   Workspace& workspace = crew.workspace;
-  const int count = kernel.task_count(job, crew.with_team ? workspace.team.size() : 1);
-  const auto task = [&](int index, int member) {
-    kernel.run(job, index, count, workspace.scratch[member]);
+  const int steps = ceil_div(job.columns.size(), kColumnStep);
+  const int slabs = std::clamp(steps / kMinSlabSteps, 1,
+                               crew.with_team ? std::min(workspace.team.size(), kMaxSlabs) : 1);
+  const auto slab = [&](int index) {
+    const Range own = split({0, steps}, index, slabs);
+    Job part = job;
+    part.columns = {job.columns.begin + own.begin * kColumnStep,
+                    std::min(job.columns.begin + own.end * kColumnStep, job.columns.end)};
+    return part;
   };
-  if (crew.with_team) return workspace.team.run(count, task);
-  for (int index = 0; index < count; ++index) task(index, crew.member);
+  int first_task[kMaxSlabs + 1] = {};
+  for (int i = 0; i < slabs; ++i) first_task[i + 1] = first_task[i] + kernel.task_count(slab(i));
+  const auto task = [&](int index, int member) {
+    const int i = std::upper_bound(first_task, first_task + slabs, index) - first_task - 1;
+    kernel.run(slab(i), index - first_task[i], first_task[i + 1] - first_task[i],
+               workspace.scratch[member]);
+  };
+  if (crew.with_team) return workspace.team.run(first_task[slabs], task);
+  for (int index = 0; index < first_task[slabs]; ++index) task(index, crew.member);
 }
 
 }  // namespace
@@ -58,7 +75,8 @@ Stream::Stream(const Plan& plan, const std::vector<Size>& sizes, std::vector<con
 int Stream::band_height(int width, int threads) const {
   const int64_t row_bytes =
       int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * sizeof(float);
-  const int height = round_up(ceil_div(kBandBytesPerThread * threads, row_bytes), kBandStep);
+  const int height = round_up(
+      ceil_div(kBandBytesPerThread * std::min(threads, kMaxBandThreads), row_bytes), kBandStep);
   return round_up(ceil_div(sizes_[0][kRows], ceil_div(sizes_[0][kRows], height)), kBandStep);
 }
 
@@ -100,8 +118,9 @@ void Stream::run(const View& source, const View& target, const Crew& crew,
 
     const auto compute = [&](int value, Range rows) {
       store.hold(value, rows);
-      run_job(*kernels_[value], {values, values[value], rows, &source}, crew);
-      if (value == last) run_job(*kernels_.back(), {values, values[last], rows, &target}, crew);
+      run_job(*kernels_[value], {values, values[value], rows, columns[value], &source}, crew);
+      if (value == last)
+        run_job(*kernels_.back(), {values, values[last], rows, columns[last], &target}, crew);
       rows_done += rows.size();
     };
     for (Schedule schedule(plan_, sizes_, row_steps_, band_); !schedule.finished();) {

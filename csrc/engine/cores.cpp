@@ -1,6 +1,7 @@
 #include "engine/cores.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <climits>
 #include <fstream>
@@ -62,6 +63,14 @@ float core_speed() {
   if (const size_t core = sched_getcpu(); core < speeds.size()) return speeds[core];
 #endif
   return 1;
+}
+
+size_t private_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported > 0) return reported;
+#endif
+  return 512 << 10;  // A Cortex-A76's; ARM systems seldom report theirs.
 }
 
 int available_threads() {

@@ -1,6 +1,7 @@
 // Convolution as it is defined, for any window.
 #pragma once
 
+#include "cpu/kernels/lookahead.h"
 #include "cpu/kernels/multiply.h"
 #include "cpu/kernels/span_kernel.h"
 #include "engine/resampling.h"
@@ -93,33 +94,52 @@ class DirectConv : public SpanKernel {
 
   template <int kRows, int kVectors>
   [[gnu::noinline]] void multiply(std::span<const Run> runs, int pixels, int first_channel,
-                                  float* out, ptrdiff_t pitch) const {
+                                  float* out, const float* addend, const float* operand,
+                                  ptrdiff_t pitch) const {
     const float *bias = &epilogue_.bias[first_channel], *slope = &epilogue_.slope[first_channel];
     for (int next = 0; next < pixels; next += kRows) {
       const int x = std::min(next, pixels - kRows);  // The last tile overlaps the one before.
       RegisterTile<Float32, kRows, kVectors> tile;
       tile.for_each([&](Floats& sum, int, int c) FASTSR_INLINE { sum = load(bias + c); });
       const float* weights = weights_ + size_t{1} * first_channel * depth_;
+      if (first_channel == 0 && operand) prefetch(operand, (x + kRows) * pitch, kRows * pitch);
       for (const Run& run : runs) {
-        tile.add(run.start + x * run.stride, run.stride, weights, run.length);
+        if (first_channel == 0 && run.stride >= kLanes) {
+          prefetch(run.start, (x + 2 * kRows) * run.stride,
+                   kRows * std::min<ptrdiff_t>(run.stride, run.length));
+        }
+        tile.add(run.start + x * run.stride, run.stride, weights, run.length, [] {});
       }
       if (epilogue_.is_leaky) {
         tile.for_each([&](Floats& sum, int, int c)
                           FASTSR_INLINE { sum = leaky(sum, load(slope + c)); });
       }
+      const ptrdiff_t corner = x * pitch + first_channel;
+      if (addend) {
+        const float* const from = opaque(addend + corner);
+        tile.for_each([&](Floats& sum, int row, int c)
+                          FASTSR_INLINE { sum += load(from + row * pitch + c); });
+      }
+      float* const to = opaque(out + corner);
       tile.for_each([&](Floats sum, int row, int c)
-                        FASTSR_INLINE { store(out + (x + row) * pitch + first_channel + c, sum); });
+                        FASTSR_INLINE { store(to + row * pitch + c, sum); });
     }
   }
 
   void compute(const Job& job, int y, Range columns, Buffer& scratch) const override {
     const std::span<const Run> runs = find_runs(job, y, columns, scratch);
     float* out = job.own.at(y, columns.begin);
+    const float* addend =
+        epilogue_.addend == kNone ? nullptr : job.values[epilogue_.addend].at(y, columns.begin);
+    const float* operand = epilogue_.operands.empty()
+                               ? nullptr
+                               : job.values[epilogue_.operands[0]].at(y, columns.begin);
     for_each_panel(job.own.pitch, [&](int first, auto vectors) {
       if (columns.size() >= kTileRows) {
-        multiply<kTileRows, vectors>(runs, columns.size(), first, out, job.own.pitch);
+        multiply<kTileRows, vectors>(runs, columns.size(), first, out, addend, operand,
+                                     job.own.pitch);
       } else {
-        multiply<1, vectors>(runs, columns.size(), first, out, job.own.pitch);
+        multiply<1, vectors>(runs, columns.size(), first, out, addend, operand, job.own.pitch);
       }
     });
     epilogue_.rest.apply(job, {y, y + 1}, columns);

@@ -24,32 +24,21 @@ struct Int16 {
     return add_pair_products(sum, weights, splat(pixel));
   }
 
+  // Leaves the nearest integer in the low 16 bits.
+  FASTSR_INLINE static Bits rounded(Floats x) { return Bits(x + 0x1.8p23f); }
+
   // The word of weights for two input channels, already scaled.
   static Ints encode_weights(const Floats* channels) {
-    return Ints((Bits(round_to_ints(channels[0])) & 0xffff) | Bits(round_to_ints(channels[1]))
-                                                                  << 16);
+    return Ints((rounded(channels[0]) & 0xffff) | rounded(channels[1]) << 16);
   }
 
-  // Encodes kCount pixels of `pitch` floats as rows `stride` words apart, and notes their units.
-  template <int kCount>
-  FASTSR_INLINE static void encode_pixels(const float* pixels, int pitch, Word* out,
-                                          ptrdiff_t stride, float* units) {
-    Floats squares[kCount] = {};
-    for (int c = 0; c < pitch; c += kLanes) {
-      unrolled<kCount>([&](auto i) FASTSR_INLINE {
-        const Floats x = load(pixels + i * pitch + c);
-        squares[i] += x * x;
-      });
-    }
-    const Floats scales = kPixelNorm * rough_inverse_root(lane_sums(squares) + 1e-30f);
-    const Floats inverse = 1.0f / scales;
-    std::memcpy(units, &inverse, kCount * sizeof(float));
-    for (int c = 0; c < pitch; c += kLanes) {
-      unrolled<kCount>([&](auto i) FASTSR_INLINE {
-        const Ints rounded = round_to_ints(load(pixels + i * pitch + c) * scales[int{i}]);
-        store(out + i * stride + c / 2, convert<int16_t>(rounded));
-      });
-    }
+  // For pixels with these squared norms.
+  FASTSR_INLINE static Floats scale_for(Floats squares) {
+    return kPixelNorm * rough_inverse_root(squares + 1e-30f);
+  }
+
+  FASTSR_INLINE static Vector<int16_t> encode(Floats x, float scale) {
+    return convert<int16_t>(rounded(x * scale));
   }
 
   FASTSR_INLINE static Floats decode(Sum sum) { return convert<float>(sum); }

@@ -57,16 +57,21 @@ struct RegisterTile {
   }
 
   // Takes `depth` steps along rows of pixels `stride` words apart, and moves `weights` past them.
-  FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth) {
+  // Calls meanwhile() once for each input channel.
+  FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth,
+                         auto meanwhile) {
     const Word* const end = pixels + depth;
     do {
       Vector<Word> step[kVectors];
-      unrolled<kVectors>([&](auto v)
-                             FASTSR_INLINE { step[v] = load<Vector<Word>>(weights + v * kLanes); });
+      unrolled<kVectors>([&](auto v) FASTSR_INLINE {
+        step[v] = load<Vector<Word>>(weights + v * kLanes);
+        if constexpr (kVectors > 1) __builtin_prefetch(weights + v * kLanes + 512);
+      });
       for_each([&](auto& sum, int row, int channel) FASTSR_INLINE {
         sum = Arithmetic::add_product(sum, pixels[row * stride], step[channel / kLanes]);
       });
       weights += kVectors * kLanes;
+      unrolled<Arithmetic::kChannelsPerWord>([&](int) FASTSR_INLINE { meanwhile(); });
     } while (++pixels != end);
   }
 };

@@ -14,8 +14,8 @@ class SpanKernel : public Kernel {
  public:
   static constexpr int kCachedFloats = 3072;
 
-  int task_count(const Job& job, int) const override {
-    const double cycles = cycles_per_pixel_ * job.rows.size() * job.own.columns.size();
+  int task_count(const Job& job) const override {
+    const double cycles = cycles_per_pixel_ * job.rows.size() * job.columns.size();
     return std::clamp<double>(cycles / kTaskCycles, 1, job.rows.size() * spans_per_row(job));
   }
 
@@ -23,9 +23,9 @@ class SpanKernel : public Kernel {
     const int per_row = spans_per_row(job);
     const Range spans = split({0, job.rows.size() * per_row}, task, task_count);
     for (int span = spans.begin; span < spans.end; ++span) {
-      const int begin = job.own.columns.begin + span % per_row * span_width_;
+      const int begin = job.columns.begin + span % per_row * span_width_;
       compute(job, job.rows.begin + span / per_row,
-              {begin, std::min(begin + span_width_, job.own.columns.end)}, scratch);
+              {begin, std::min(begin + span_width_, job.columns.end)}, scratch);
     }
   }
 
@@ -39,7 +39,7 @@ class SpanKernel : public Kernel {
   virtual void compute(const Job& job, int y, Range columns, Buffer& scratch) const = 0;
 
  private:
-  int spans_per_row(const Job& job) const { return ceil_div(job.own.columns.size(), span_width_); }
+  int spans_per_row(const Job& job) const { return ceil_div(job.columns.size(), span_width_); }
 
   int span_width_;
   double cycles_per_pixel_;

@@ -18,6 +18,7 @@ inline std::vector<float> per_channel(const Plan& plan, int weight, int channels
 
 class Steps {
  public:
+  Steps() = default;
   Steps(const Plan& plan, std::span<const Step> steps, int channels) {
     for (const Step& step : steps) {
       steps_.push_back({step.kind, step.operand, per_channel(plan, step.first, channels),
@@ -26,80 +27,96 @@ class Steps {
   }
 
   void apply(const Job& job, Range rows, Range columns) const {
-    for (const Packed& step : steps_) apply(step, job, rows, columns);
-  }
-
-  // Asks for the operands early, as they were written long ago.
-  template <class Visit>
-  void for_each_operand(Visit visit) const {
-    for (const Packed& step : steps_) {
-      if (step.operand != kNone) visit(step.operand);
+    for (auto step = steps_.begin(); step != steps_.end(); ++step) {
+      // In one pass, attention's arithmetic hides the wait for its operand.
+      if (step->kind == Step::kSigmoid && step + 1 != steps_.end() &&
+          step[1].kind == Step::kMultiply) {
+        map(*++step, job, rows, columns, [](V x, V other, V, V) { return sigmoid(x) * other; });
+      } else {
+        apply(*step, job, rows, columns);
+      }
     }
   }
 
  private:
+  using V = Floats;
+
   struct Packed {
     Step::Kind kind;
     int operand;
     std::vector<float> first, second;
   };
 
-  static void apply(const Packed& step, const Job& job, Range rows, Range columns) {
+  // Replaces each x by function(x, operand, first, second). Unused arguments cost nothing.
+  static void map(const Packed& step, const Job& job, Range rows, Range columns, auto function) {
     const Rows& operand = step.operand == kNone ? job.own : job.values[step.operand];
     const int pitch = job.own.pitch, count = columns.size() * pitch;
     const float *first = step.first.data(), *second = step.second.data();
-    // Unused arguments cost nothing once this is inlined.
-    const auto map = [&](auto function) FASTSR_INLINE {
-      for (int y = rows.begin; y < rows.end; ++y) {
-        float* own = job.own.at(y, columns.begin);
-        const float* other = operand.at(y, columns.begin);
+
+    for (int y = rows.begin; y < rows.end; ++y) {
+      float* own = job.own.at(y, columns.begin);
+      const float* other = operand.at(y, columns.begin);
 #pragma GCC unroll 2
-        for (int i = 0, c = 0; i < count; i += kLanes, c = c + kLanes < pitch ? c + kLanes : 0) {
-          store(own + i,
-                function(load(own + i), load(other + i), load(first + c), load(second + c)));
-        }
+      for (int i = 0, c = 0; i < count; i += kLanes, c = c + kLanes < pitch ? c + kLanes : 0) {
+        store(own + i, function(load(own + i), load(other + i), load(first + c), load(second + c)));
       }
-    };
-    using V = Floats;
+    }
+  }
+
+  static void apply(const Packed& step, const Job& job, Range rows, Range columns) {
+    const auto each = [&](auto function) { map(step, job, rows, columns, function); };
     switch (step.kind) {
       case Step::kLeaky:
-        return map([](V x, V, V slope, V) { return leaky(x, slope); });
+        return each([](V x, V, V slope, V) { return leaky(x, slope); });
       case Step::kSigmoid:
-        return map([](V x, V, V, V) { return sigmoid(x); });
+        return each([](V x, V, V, V) { return sigmoid(x); });
       case Step::kSilu:
-        return map([](V x, V, V, V) { return silu(x); });
+        return each([](V x, V, V, V) { return silu(x); });
       case Step::kTanh:
-        return map([](V x, V, V, V) { return tanh(x); });
+        return each([](V x, V, V, V) { return tanh(x); });
       case Step::kGelu:
-        return map([](V x, V, V, V) { return gelu(x); });
+        return each([](V x, V, V, V) { return gelu(x); });
       case Step::kClamp:
-        return map([](V x, V, V low, V high) { return at_most(at_least(x, low), high); });
+        return each([](V x, V, V low, V high) { return at_most(at_least(x, low), high); });
       case Step::kAffine:
-        return map([](V x, V, V scale, V shift) { return x * scale + shift; });
+        return each([](V x, V, V scale, V shift) { return x * scale + shift; });
       case Step::kAdd:
-        return map([](V x, V other, V, V) { return x + other; });
+        return each([](V x, V other, V, V) { return x + other; });
       case Step::kMultiply:
-        return map([](V x, V other, V, V) { return x * other; });
+        return each([](V x, V other, V, V) { return x * other; });
       case Step::kGate:
-        return map([](V x, V other, V shift, V) { return (x + other) * (sigmoid(x) + shift); });
+        return each([](V x, V other, V shift, V) { return (x + other) * (sigmoid(x) + shift); });
     }
   }
 
   std::vector<Packed> steps_;
 };
 
-// What a convolution does to its sums: the bias and a leading leaky step while they are in
-// registers, then the other steps.
+// What a convolution does to its sums. While they are in registers: the bias, a leaky step and the
+// addition of another value, as far as its steps begin that way. Then the rest.
 struct Epilogue {
-  Epilogue(const Plan& plan, const Stage& stage)
-      : is_leaky(!stage.steps.empty() && stage.steps[0].kind == Step::kLeaky),
-        bias(per_channel(plan, stage.bias, stage.channels)),
-        slope(per_channel(plan, is_leaky ? stage.steps[0].first : kNone, stage.channels, 1)),
-        rest(plan, std::span(stage.steps).subspan(is_leaky), stage.channels) {}
+  Epilogue(const Plan& plan, const Stage& stage) {
+    std::span<const Step> steps = stage.steps;
+    for (const Step& step : steps) {
+      if (step.operand != kNone) operands.push_back(step.operand);
+    }
+    const auto take = [&](Step::Kind kind) {
+      if (steps.empty() || steps[0].kind != kind) return Step{kind};
+      return std::exchange(steps, steps.subspan(1))[0];
+    };
+    const int slopes = take(Step::kLeaky).first;
+    is_leaky = slopes != kNone;
+    bias = per_channel(plan, stage.bias, stage.channels);
+    slope = per_channel(plan, slopes, stage.channels, 1);
+    addend = take(Step::kAdd).operand;
+    rest = Steps(plan, steps, stage.channels);
+  }
 
-  bool is_leaky;
   std::vector<float> bias, slope;
+  bool is_leaky;
+  int addend;
   Steps rest;
+  std::vector<int> operands;  // Of all the steps.
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

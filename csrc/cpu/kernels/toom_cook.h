@@ -13,10 +13,10 @@ class ToomCook {
  public:
   static constexpr int kInputs = kOutputs + 2;
 
-  // `in(i)` gives the i-th sample, and `out(i, value)` takes the i-th position.
+  // Here and below, `in(i)` gives the i-th operand and `out(i, value)` takes the i-th result.
   FASTSR_INLINE static void transform_input(auto in, auto out) {
     decltype(in(0)) d[kInputs];
-    unrolled<kInputs>([&](auto i) FASTSR_INLINE { d[i] = in(i); });
+    unrolled<kInputs>([&](int i) FASTSR_INLINE { d[i] = in(i); });
     out(0, polynomial<kPairs>(d));
     unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
       constexpr float kPoint = point(pair);
@@ -43,12 +43,13 @@ class ToomCook {
 
   FASTSR_INLINE static void transform_output(auto in, auto out) {
     decltype(in(0)) parts[2][kPairs];
-    unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
+    unrolled<kPairs>([&](int pair) FASTSR_INLINE {
       const auto plus = in(1 + 2 * pair), minus = in(2 + 2 * pair);
       parts[0][pair] = plus + minus, parts[1][pair] = plus - minus;
     });
     unrolled<kOutputs>([&](auto i) FASTSR_INLINE {
-      auto sum = parts[i % 2][0] * float(power(point(0), i));
+      constexpr float kFirst = power(point(0), i);
+      auto sum = parts[i % 2][0] * kFirst;
       if constexpr (i == 0) sum += in(0);
       if constexpr (i == kOutputs - 1) sum += in(kInputs - 1);
       unrolled<kPairs - 1>([&](auto k) FASTSR_INLINE {
@@ -95,12 +96,17 @@ class ToomCook {
   template <int kSkipped, class V>
   FASTSR_INLINE static V polynomial(const V* samples) {
     constexpr int kDegree = kSkipped < kPairs ? kPairs - 1 : kPairs;
-    V sum = samples[2 * kDegree];
-    unrolled<kDegree>([&](auto i) FASTSR_INLINE {
-      constexpr float kFactor = vanishing(kSkipped)[i];
-      sum += samples[2 * i] * kFactor;
-    });
-    return sum;
+    constexpr auto kFactors = vanishing(kSkipped);
+    const auto sample = [&](int i) FASTSR_INLINE { return samples[2 * i]; };
+    if constexpr (kDegree == 3 && kFactors[1] == -kFactors[2]) {
+      // Some CPUs have adders beside their multipliers.
+      return sample(3) + sample(0) * float(kFactors[0]) +
+             (sample(1) - sample(2)) * float(kFactors[1]);
+    } else {
+      auto sum = sample(kDegree);
+      unrolled<kDegree>([&](int i) FASTSR_INLINE { sum += sample(i) * float(kFactors[i]); });
+      return sum;
+    }
   }
 };
 

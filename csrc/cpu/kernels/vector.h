@@ -39,6 +39,14 @@ FASTSR_INLINE inline Vector<T> splat(T value) {
   return value - Vector<T>{};
 }
 
+// Hides where a pointer came from. Otherwise the compiler keeps every address of an unrolled tile
+// as a variable of its own, and spills them all.
+template <class T>
+FASTSR_INLINE inline T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 // Both keep a NaN in `x`.
 inline Floats at_least(Floats x, Floats low) { return low > x ? low : x; }
 inline Floats at_most(Floats x, Floats high) { return high < x ? high : x; }

@@ -1,17 +1,17 @@
 // 3x3 convolution by Winograd's F(m x m, 3 x 3): 36 products for 16 outputs or 64 for 36, where the
 // definition takes 9 for each.
 //
-// A task takes a few tiles through all three phases in its own scratch: transform the inputs,
+// A task takes a batch of tiles through all three phases in its own scratch: transform the inputs,
 // multiply at each position, transform the products back.
 #pragma once
 
+#include "cpu/kernels/lookahead.h"
 #include "cpu/kernels/span_kernel.h"
+#include "cpu/kernels/tiles.h"
 #include "cpu/kernels/winograd_weights.h"
+#include "engine/cores.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
-
-inline const int GROUPS = getenv("GROUPS_") ? atoi(getenv("GROUPS_")) : 0;
-inline const int PF = getenv("PF") ? atoi(getenv("PF")) : 0;
 
 template <int kTile, class Arithmetic>
 class WinogradConv : public Kernel {
@@ -22,33 +22,33 @@ class WinogradConv : public Kernel {
         out_pitch_(round_up(stage.channels, kLanes)),
         weights_({plan, stage}, stage.channels, packed),
         epilogue_(plan, stage),
-        batch_(kTileRows * (GROUPS                       ? GROUPS
-                            : weights_.bytes() > 700'000 ? 2
-                                                         : 1)),
+        zeros_(kSide * in_pitch_),
+        batch_(choose_batch()),
         slot_((batch_ * std::max(in_pitch_, out_pitch_)) | (kCacheLine / sizeof(float))) {}
 
   int row_step() const override { return kTile; }
 
-  int task_count(const Job& job, int) const override {
-    const int batches = ceil_div(tile_count(job), batch_);
-    const double cycles = 1.0 * batch_ * weights_.bytes() / sizeof(Floats) / 2;
+  int task_count(const Job& job) const override {
+    const int batches = ceil_div(Tiles<kTile>(job).count(), batch_);
+    const double cycles = batch_ * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
     return std::clamp<double>(batches * cycles / kTaskCycles, 1, batches);
   }
 
   void run(const Job& job, int task, int task_count, Buffer& buffer) const override {
-    const int tiles = tile_count(job);
-    const Range groups = split({0, ceil_div(tiles, kTileRows)}, task, task_count);
+    const Tiles<kTile> tiles(job);
+    const Range groups = split({0, ceil_div(tiles.count(), kTileRows)}, task, task_count);
     const Scratch scratch = carve(buffer);
-    const int end = std::min(groups.end * kTileRows, tiles);
+    const int end = std::min(groups.end * kTileRows, tiles.count());
     for (int first = groups.begin * kTileRows; first < end; first += batch_) {
-      const int count = std::min(batch_, end - first);
-      // Spare rows of the register tile repeat the last tile, so that they hold tame numbers.
-      for (int i = 0; i < round_up(count, kTileRows); ++i) {
-        transform_input(job.values[source_], corner(job, first + std::min(i, count - 1)), scratch,
-                        i);
-      }
-      for_positions(scratch, count);
-      for (int i = 0; i < count; ++i) transform_output(job, corner(job, first + i), scratch, i);
+      const Range batch{first, std::min(first + batch_, end)};
+      tiles.for_each_block(batch, [&](const Block& block) {
+        transform_inputs(job.values[source_], block, scratch);
+      });
+      clear_spare_rows(scratch, batch.size());
+      look_ahead(job, tiles, batch, scratch);
+      multiply(scratch, batch.size());
+      tiles.for_each_block(batch,
+                           [&](const Block& block) { transform_outputs(job, block, scratch); });
     }
   }
 
@@ -57,109 +57,145 @@ class WinogradConv : public Kernel {
   using Weights = WinogradWeights<kTile, Arithmetic>;
   using Word = typename Arithmetic::Word;
   static constexpr int kSide = Weights::kSide, kPositions = Weights::kPositions;
+  static constexpr int kUnitsPitch = round_up(kPositions, kLanes);
 
-  // Slot p + 1 holds the batch's inputs at position p. Their products go into slot p, whose own
-  // inputs have just been used and are still in cache.
+  // One register tile keeps the slots smallest. It takes more to repay the setting up of a narrow
+  // layer, or the fetching of weights that do not stay in the core's own cache.
+  int choose_batch() const {
+    if (weights_.bytes() > private_cache_bytes() * 2 / 3) return round_up(16, kTileRows);
+    return std::max(in_pitch_, out_pitch_) <= 16 ? 2 * kTileRows : kTileRows;
+  }
+
   struct Scratch {
-    float *slots, *patch, *half, *line, *units;
-  };
-
-  struct Corner {
-    int y, x;
+    // Slot p + 1 holds the batch's inputs at position p. Their products go into slot p, whose own
+    // inputs have just been used and are still in cache.
+    float* slots;
+    float* half;   // One tile between its passes, as [vector][column][row].
+    float* units;  // What a step of a scaled input is worth, as [tile][position].
+    Prefetcher* prefetchers;
   };
 
   Scratch carve(Buffer& buffer) const {
-    const size_t slots = (kPositions + 1) * slot_, patch = kPositions * in_pitch_;
-    const size_t line = kSide * in_pitch_;
-    float* start = buffer.reserve<float>(slots + 2 * patch + line + batch_ * kPositions);
-    float* half = start + slots + patch;
-    return {start, start + slots, half, half + patch, half + patch + line};
+    const size_t half = (kPositions + 1) * slot_, units = half + kPositions * in_pitch_;
+    const size_t end = units + batch_ * kUnitsPitch;
+    float* start =
+        buffer.reserve<float>(end + loop_count(batch_) * sizeof(Prefetcher) / sizeof(float));
+    return {start, start + half, start + units, reinterpret_cast<Prefetcher*>(start + end)};
   }
 
-  static int tiles_across(const Job& job) { return ceil_div(job.own.columns.size(), kTile); }
-
-  static int tile_count(const Job& job) {
-    return tiles_across(job) * ceil_div(job.rows.size(), kTile);
+  size_t loop_count(int tiles) const {
+    return kPositions * ceil_div(out_pitch_, kTileVectors * kLanes) * ceil_div(tiles, kTileRows);
   }
 
-  static Corner corner(const Job& job, int tile) {
-    const int across = tiles_across(job);
-    return {job.rows.begin + tile / across * kTile, job.own.columns.begin + tile % across * kTile};
-  }
-
-  // The rows of a tile's inputs: in place, or copied into `patch` with zeros for what is not held.
-  // That is the padding, or pixels that only feed outputs past the end of the strip.
-  FASTSR_INLINE static void find_patch(const Rows& source, Corner corner, float* patch,
-                                       const float* (&rows)[kSide]) {
-    const Range columns{corner.x - 1, corner.x - 1 + kSide};
-    const Range held{std::max(columns.begin, source.columns.begin),
-                     std::min(columns.end, source.columns.end)};
-    const int pitch = source.pitch;
-    for (int i = 0; i < kSide; ++i, patch += kSide * pitch) {
-      const int y = corner.y - 1 + i;
-      const bool has_row = 0 <= y && y < source.size[kRows];
-      if (has_row && held.size() == kSide) {
-        rows[i] = source.at(y, columns.begin);
-        continue;
+  [[gnu::noinline]] void transform_inputs(const Rows& source, const Block block,
+                                          const Scratch scratch) const {
+    const ptrdiff_t pitch = in_pitch_, stride = pitch / Arithmetic::kChannelsPerWord;
+    InputWindow<kTile> window(source, block, zeros_.data());
+    for (int tile = block.tiles.begin; tile < block.tiles.end; ++tile, window.advance()) {
+      window.transform_columns(scratch.half);
+      float* const first = scratch.slots + slot_ + tile * stride;
+      if constexpr (Weights::kScaled) {
+        transform_and_scale_rows(scratch.half, first, scratch.units + tile * kUnitsPitch);
+      } else {
+        window.transform_rows(scratch.half, first, slot_);
       }
-      const int begin = (held.begin - columns.begin) * pitch;
-      const int end = has_row ? begin + held.size() * pitch : 0;
-      const float* in = has_row ? source.at(y, held.begin) : nullptr;
-      for (int k = 0; k < kSide * pitch; k += kLanes) {
-        store(patch + k, begin <= k && k < end ? load(in + k - begin) : Floats{});
-      }
-      rows[i] = patch;
     }
   }
 
-  [[gnu::noinline]] void transform_input(const Rows& source, Corner corner, const Scratch scratch,
-                                         int tile) const {
-    const float* rows[kSide];
-    find_patch(source, corner, scratch.patch, rows);
+  FASTSR_INLINE void transform_and_scale_rows(float* half, float* first, float* units) const {
     const ptrdiff_t pitch = in_pitch_, slot = slot_;
-    // Down the columns. A column's results lie together, which keeps their addresses constant.
-    for (ptrdiff_t k = 0; k < kSide * pitch; k += kLanes) {
-      Transforms::transform_input(
-          [&](int i) FASTSR_INLINE { return load(rows[i] + k); },
-          [&](int i, Floats x) FASTSR_INLINE { store(scratch.half + k * kSide + i * kLanes, x); });
+    float scales[kPositions + kLanes];
+    store(scales + kPositions, Floats{});
+    for (int i = 0; i < kSide; ++i) {
+      Floats squares[kSide] = {};
+      for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
+        float* const row = half + c * kPositions + i * kLanes;
+        Transforms::transform_input([&](int j)
+                                        FASTSR_INLINE { return load(row + j * kSide * kLanes); },
+                                    [&](int j, Floats x) FASTSR_INLINE {
+                                      store(row + j * kSide * kLanes, x);
+                                      squares[j] += x * x;
+                                    });
+      }
+      store(scales + i * kSide, lane_sums(squares));
+    }
+    for (int p = 0; p < kPositions; p += kLanes) {
+      const Floats scale = Arithmetic::scale_for(load(scales + p));
+      store(scales + p, scale);
+      store(units + p, 1.0f / scale);
     }
     for (int i = 0; i < kSide; ++i) {
-      float* const encoded =
-          scratch.slots + (i * kSide + 1) * slot + tile * pitch / Arithmetic::kChannelsPerWord;
-      float* const out = Weights::kScaled ? scratch.line : encoded;
-      const ptrdiff_t stride = Weights::kScaled ? pitch : slot;
-      for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
-        const float* in = scratch.half + c * kSide + i * kLanes;
-        Transforms::transform_input(
-            [&](int j) FASTSR_INLINE { return load(in + j * pitch * kSide); },
-            [&](int j, Floats x) FASTSR_INLINE { store(out + j * stride + c, x); });
-      }
-      if constexpr (Weights::kScaled) {
-        Arithmetic::template encode_pixels<kSide>(out, pitch, reinterpret_cast<Word*>(encoded),
-                                                  slot,
-                                                  scratch.units + tile * kPositions + i * kSide);
+      for (size_t c = 0; c < size_t(pitch); c += kLanes) {
+        const float* const row = opaque(half + c * kPositions + i * kLanes);
+        float* out = opaque(first + i * kSide * slot + c / Arithmetic::kChannelsPerWord);
+        unrolled<kSide>([&](int j) FASTSR_INLINE {
+          store(out, Arithmetic::encode(load(row + j * kSide * kLanes), scales[i * kSide + j]));
+          out += slot;
+        });
       }
     }
   }
 
-  [[gnu::noinline]] void for_positions(const Scratch scratch, int tiles) const {
+  // Their products are never read, but stale bits could be subnormal, which is slow on some CPUs.
+  void clear_spare_rows(const Scratch& scratch, int tiles) const {
+    const int spare = round_up(tiles, kTileRows) - tiles,
+              stride = in_pitch_ / Arithmetic::kChannelsPerWord;
+    if (!spare) return;
+    for (int slot = 1; slot <= kPositions; ++slot) {
+      std::fill_n(scratch.slots + slot * slot_ + tiles * stride, spare * stride, 0.0f);
+    }
+    std::fill_n(scratch.units + tiles * kUnitsPitch, spare * kUnitsPitch, 0.0f);
+  }
+
+  // What the batch's outputs will touch, and then the inputs of the next batch.
+  void look_ahead(const Job& job, const Tiles<kTile>& tiles, Range batch,
+                  const Scratch& scratch) const {
+    Lookahead lookahead;
+    const size_t bytes = sizeof(float) * in_pitch_ * job.own.size[kRows] * job.own.size[kColumns];
+    if (bytes > private_cache_bytes() / 3) {
+      tiles.for_each_block(batch, [&](const Block& block) {
+        lookahead.add(job.own, block.rows, block.columns);
+        for (int operand : epilogue_.operands)
+          lookahead.add(job.values[operand], block.rows, block.columns);
+      });
+      const Rows& source = job.values[source_];
+      tiles.for_each_block({batch.end, batch.end + batch_}, [&](const Block& block) {
+        const Range rows{std::max(block.rows.begin - 1, 0),
+                         std::min(block.rows.end + 1, source.size[kRows])};
+        lookahead.add(source, rows, {block.columns.begin, block.columns.end + 1});
+      });
+    }
+    lookahead.deal({scratch.prefetchers, loop_count(batch.size())},
+                   weights_.depth() * Arithmetic::kChannelsPerWord);
+  }
+
+  [[gnu::noinline]] void multiply(const Scratch scratch, int tiles) const {
     const ptrdiff_t in_stride = in_pitch_ / Arithmetic::kChannelsPerWord, out_stride = out_pitch_;
+    const ptrdiff_t slot = slot_, matrix_size = weights_.matrix(1) - weights_.matrix(0);
     const int depth = weights_.depth();
-    for (int position = 0; position < kPositions; ++position) {
-      float* const products = scratch.slots + position * slot_;
-      const Word* const inputs = reinterpret_cast<const Word*>(products + slot_);
-      for_each_panel(out_pitch_, [&](int first, auto vectors) FASTSR_INLINE {
+    const Prefetcher* prefetcher = scratch.prefetchers;
+    const Word* matrix = weights_.matrix(0);
+    float* products = scratch.slots;
+    for (int position = 0; position < kPositions;
+         ++position, matrix += matrix_size, products += slot) {
+      const Word* const inputs = reinterpret_cast<const Word*>(products + slot);
+      for_each_panel(out_stride, [&](int first, auto vectors) FASTSR_INLINE {
         for (int tile = 0; tile < tiles; tile += kTileRows) {
           RegisterTile<Arithmetic, kTileRows, vectors> sums{};
-          const Word* weights = weights_.matrix(position) + first * depth;
-          sums.add(inputs + tile * in_stride, in_stride, weights, depth);
-          float* const out = products + tile * out_stride + first;
-          const float* const units = scratch.units + tile * kPositions + position;
-          const Word* const weight_units = weights_.units(position) + first;
+          const Word* weights = matrix + first * depth;
+          sums.add(opaque(inputs + tile * in_stride), in_stride, weights, depth, *prefetcher++);
+          float* const out = opaque(products + tile * out_stride + first);
+          const float* const units = scratch.units + tile * kUnitsPitch + position;
+          Floats weight_units[vectors];
+          if constexpr (Weights::kScaled) {
+            unrolled<vectors>([&](int v) FASTSR_INLINE {
+              weight_units[v] = load(matrix + depth * out_stride + first + v * kLanes);
+            });
+          }
           sums.for_each([&](auto sum, int row, int c) FASTSR_INLINE {
             if constexpr (Weights::kScaled) {
               store(out + row * out_stride + c,
-                    Arithmetic::decode(sum) * units[row * kPositions] * load(weight_units + c));
+                    Arithmetic::decode(sum) * units[row * kUnitsPitch] * weight_units[c / kLanes]);
             } else {
               store(out + row * out_stride + c, sum);
             }
@@ -169,37 +205,54 @@ class WinogradConv : public Kernel {
     }
   }
 
-  [[gnu::noinline]] void transform_output(const Job& job, Corner corner, const Scratch scratch,
-                                          int tile) const {
-    const Range rows{corner.y, std::min(corner.y + kTile, job.rows.end)};
-    const Range columns{corner.x, std::min(corner.x + kTile, job.own.columns.end)};
+  [[gnu::noinline]] void transform_outputs(const Job& job, const Block block,
+                                           const Scratch scratch) const {
     const ptrdiff_t pitch = out_pitch_, slot = slot_;
-    const int width = columns.size();
+    const int height = block.rows.size();
+    const bool has_addend = epilogue_.addend != kNone;
+    const Rows& addends = has_addend ? job.values[epilogue_.addend] : job.own;
     float* out[kTile];
-    for (int i = 0; i < rows.size(); ++i) out[i] = job.own.at(rows.begin + i, columns.begin);
-    for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
-      Floats half[kTile][kSide];
-      for (int j = 0; j < kSide; ++j) {
-        const float* in = scratch.slots + j * slot + tile * pitch + c;
-        Transforms::transform_output([&](int i)
-                                         FASTSR_INLINE { return load(in + i * kSide * slot); },
-                                     [&](int i, Floats x) FASTSR_INLINE { half[i][j] = x; });
-      }
-      const Floats bias = load(&epilogue_.bias[c]), slope = load(&epilogue_.slope[c]);
-      for (int i = 0; i < rows.size(); ++i) {
-        Transforms::transform_output([&](int j) FASTSR_INLINE { return half[i][j]; },
-                                     [&](int j, Floats x) FASTSR_INLINE {
-                                       if (j < width)
-                                         store(out[i] + j * pitch + c, leaky(x + bias, slope));
-                                     });
-      }
+    const float* addend[kTile];
+    for (int i = 0; i < height; ++i) {
+      out[i] = job.own.at(block.rows.begin + i, block.columns.begin);
+      addend[i] = addends.at(block.rows.begin + i, block.columns.begin);
     }
-    epilogue_.rest.apply(job, rows, columns);
+    for (int tile = block.tiles.begin, x = 0; tile < block.tiles.end; ++tile, x += kTile) {
+      const int width = std::min(kTile, block.columns.size() - x);
+      for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
+        Floats half[kTile][kSide];
+        for (int j = 0; j < kSide; ++j) {
+          const float* in = scratch.slots + j * slot + tile * pitch + c;
+          Transforms::transform_output([&](int i)
+                                           FASTSR_INLINE { return load(in + i * kSide * slot); },
+                                       [&](int i, Floats y) FASTSR_INLINE { half[i][j] = y; });
+        }
+        const Floats bias = load(&epilogue_.bias[c]), slope = load(&epilogue_.slope[c]);
+        for (int i = 0; i < height; ++i) {
+          Floats row[kTile];
+          Transforms::transform_output([&](int j) FASTSR_INLINE { return half[i][j]; },
+                                       [&](int j, Floats y)
+                                           FASTSR_INLINE { row[j] = leaky(y + bias, slope); });
+          const auto along = [&](auto* start, auto visit) FASTSR_INLINE {
+            start = opaque(start + x * pitch + c);
+            unrolled<kTile>([&](int j) FASTSR_INLINE {
+              if (j < width) [[likely]]
+                visit(start + j * pitch, row[j]);
+            });
+          };
+          if (has_addend) along(addend[i], [](const float* from, Floats& y) { y += load(from); });
+          along(out[i], [](float* to, Floats y) { store(to, y); });
+        }
+      }
+      const int left = block.columns.begin + x;
+      epilogue_.rest.apply(job, block.rows, {left, left + width});
+    }
   }
 
   int source_, in_pitch_, out_pitch_;
   Weights weights_;
   Epilogue epilogue_;
+  std::vector<float> zeros_;
   int batch_;
   ptrdiff_t slot_;  // An odd number of cache lines, so that the slots spread over the cache.
 };

@@ -23,7 +23,6 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-inline Ints round_to_ints(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
 inline Floats rough_inverse_root(Floats x) { return _mm256_rsqrt_ps(x); }
 
 }  // namespace fastsr::cpu::FASTSR_ISA

@@ -23,8 +23,7 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-// The masked forms compile to the plain ones, without GCC 12's false warning about those.
-inline Ints round_to_ints(Floats x) { return Ints(_mm512_maskz_cvtps_epi32(-1, x)); }
+// The masked form compiles to the plain one, without GCC 12's false warning about that.
 inline Floats rough_inverse_root(Floats x) { return _mm512_maskz_rsqrt14_ps(-1, x); }
 
 }  // namespace fastsr::cpu::FASTSR_ISA
