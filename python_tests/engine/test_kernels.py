@@ -1,12 +1,14 @@
 """The kernels against torch. test_isas.py runs this file again for each instruction set."""
 
-import _fastsr
 import numpy as np
 import pytest
 import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
+import _fastsr
+import fastsr
 from fastsr.runtime import graph as g
 from python_tests.engine.graphs import (
     Builder,
@@ -145,3 +147,12 @@ def test_fast_sums_do_not_overflow_when_every_product_has_one_sign():
     b.weights["w0"][...] = 1
     x = np.ones((1, 96, 24, 24), np.float32)
     assert_close(run(b.network(), x, fast=True), b.reference(x), 2e-2)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (14, 33), (90, 125)])
+def test_the_authors_network_on_a_photograph(data, size):
+    model = fastsr.load(data / "weights/reprfn_ntire_x4.pth")
+    photograph = np.array(Image.open(data / "benchmarks/Set14/LR_bicubic/X4/zebrax4.png"))
+    x = torch.from_numpy(photograph[: size[0], : size[1]]).permute(2, 0, 1)[None] / 255
+    with torch.no_grad():
+        assert (model(x) - model.train()(x)).abs().max() < 1e-4

@@ -1,0 +1,98 @@
+"""Bands, strips, threads and processes."""
+
+import multiprocessing
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import _fastsr
+from fastsr.runtime import graph as g
+from python_tests.engine.graphs import Builder, assert_close, picture, run, small_network
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 37, 53), (1, 3, 330, 310), (7, 3, 20, 24)])
+@pytest.mark.parametrize("fast", [False, True])
+def test_results_do_not_depend_on_the_thread_count(shape, fast):
+    network, x = small_network().network(), picture(*shape)
+    alone = run(network, x, 1, fast)
+    for threads in (2, 3, 5):
+        assert np.array_equal(run(network, x, threads, fast), alone)
+
+
+def test_a_picture_of_several_bands_matches_torch():
+    b, x = small_network(), picture(1, 3, 701, 97)
+    assert_close(run(b.network(), x, threads=1), b.reference(x))
+
+
+def test_strips_give_the_whole_picture():
+    # The tall window keeps all of the wide value alive: 170 MB, more than rows may take at once.
+    b = Builder(3)
+    wide = b.conv(0, 512, (1, 1))
+    late = b.conv(b.conv(0, 3, (71, 1)), 3)
+    b.shuffle(b.conv(b.attention(b.conv(b.concat(wide, late), 8, (1, 1))), 12), 2)
+    x = picture(1, 3, 48, 1801)
+    assert_close(run(b.network(), x), b.reference(x))
+
+
+def test_several_threads_share_one_network():
+    network = small_network().network()
+    pictures = [picture(1, 3, 20 + 9 * i, 90 - 7 * i) for i in range(8)] * 3
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda x: run(network, x), pictures))
+    assert all(np.array_equal(y, run(network, x)) for x, y in zip(pictures, results, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_run():
+    network, x = small_network().network(), picture(1, 3, 90, 90)
+    expected = run(network, x)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(not np.array_equal(run(network, x), expected)), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_progress_can_end_a_run_and_the_network_still_works():
+    b = Builder(64)
+    b.conv(b.conv(b.conv(0, 64), 64), 1, (1, 1))
+    network, shares = b.network(), []
+
+    def stop(share):
+        shares.append(share)
+        raise KeyboardInterrupt
+
+    endless = np.broadcast_to(np.float32(0), (1, 64, 100_000, 400))
+    with pytest.raises(KeyboardInterrupt):
+        run(network, endless, dtype=np.uint8, progress=stop)
+    assert 0 < shares[0] < 1
+    x = picture(1, 64, 30, 30)
+    assert_close(run(network, x), b.reference(x))
+
+
+def test_an_empty_batch_gives_an_empty_result():
+    assert run(small_network().network(), picture(0, 3, 16, 16)).shape == (0, 3, 32, 32)
+
+
+def test_holds_notices_any_changed_weight():
+    b = Builder(3)
+    b.add(g.PRelu((b.conv(0, 5),), b.weight(5)))
+    network, arrays = b.network(), [b.weights[name] for name in b.graph.weight_names]
+    addresses = [array.ctypes.data for array in arrays]
+    for array in arrays:
+        assert network.holds(addresses)
+        array.flat[-1] *= -1
+        assert not network.holds(addresses)
+        array.flat[-1] *= -1
+
+
+def test_threads_follow_the_affinity():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert _fastsr.available_threads() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
