@@ -22,6 +22,7 @@ from fastsr.training.recipes import Recipe
 Pair = tuple[np.ndarray, np.ndarray]
 """An input and its target, HWC from 0 to 255."""
 
+_FINAL_PATCHES_FROM = 0.85
 _LARGEST_ZOOM = 1.7
 _VALIDATION_SIDE = 384
 
@@ -40,7 +41,7 @@ class Batches(torch.utils.data.Dataset):
         self.steps = recipe.steps or recipe.epochs * self.steps_per_epoch
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        side = self.recipe.patches[step >= 0.75 * self.steps]
+        side = self.recipe.patches[step >= _FINAL_PATCHES_FROM * self.steps]
         pairs = [self._pair(step * self.recipe.batch + slot, side) for slot in self.share]
         inputs, targets = zip(*pairs, strict=True)
         return as_batch(inputs, self.colour), as_batch(targets, self.colour)

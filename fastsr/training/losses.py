@@ -32,7 +32,18 @@ def patch_rmse(result: Tensor, target: Tensor) -> Tensor:
     if error.shape[1] == 3:
         luma = (error * error.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1)
         power = 0.25 * power + 0.75 * luma.square().mean((1, 2))
-    return (power + 1e-5).sqrt().mean()
+    return (power + 1e-5).sqrt().mean() + _blemishes(result, target)
+
+
+def _blemishes(result: Tensor, target: Tensor) -> Tensor:
+    """Visible errors in patches of one colour.
+
+    Zero padding tints the corners of a flat picture: plain to the eye, but too few pixels to move
+    a mean.
+    """
+    flat = (target == target[..., :1, :1]).flatten(1).all(1)
+    visible = (255 * (result[flat] - target[flat]).abs() - 0.5).relu()
+    return 1e-4 * ((visible.square().sum((1, 2, 3)) + 16).sqrt() - 4).sum() / len(target)
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

@@ -24,7 +24,7 @@ class Recipe:
     batch: int
     patch: int
     final_patch: int | None = None
-    """Larger patches for the last quarter of the run: ESA then pools as it will in use."""
+    """Larger patches for the last 15% of the run: ESA then pools as it will in use."""
 
     centred: bool = False
     """Take each picture's middle, not a random place."""
@@ -120,7 +120,7 @@ _FAST = Recipe(
     scale=4,
     arguments={"plain": True},
     start="interpolation",
-    steps=28_000,
+    steps=36_000,
     batch=8,
     patch=128,
     final_patch=192,
@@ -128,7 +128,7 @@ _FAST = Recipe(
     zoomed=0.3,
     recoloured=0.2,
     drawings=0.04,
-    patterns=0.04,
+    patterns=0.05,
     loss="patch-rmse",
     optimiser="soap",
     learning_rate=1.5e-3,

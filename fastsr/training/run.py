@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from fastsr.runtime.atomic import replacing
+from fastsr.runtime.staging import staged
 from fastsr.training.recipes import Recipe
 
 FORMAT_VERSION = 1
@@ -33,7 +33,7 @@ class Plan:
     """Of the decoded pictures, once the run has begun."""
 
     def write(self, folder: Path) -> None:
-        with replacing(folder / PLAN_NAME) as path:
+        with staged(folder / PLAN_NAME) as path:
             fields = {"format_version": FORMAT_VERSION, **asdict(self)}
             path.write_text(json.dumps(fields, indent=2) + "\n")
 
@@ -53,7 +53,7 @@ class Plan:
 
 
 def write_checkpoint(folder: Path, state: dict[str, Any]) -> None:
-    with replacing(folder / CHECKPOINT_NAME) as path, path.open("wb") as file:
+    with staged(folder / CHECKPOINT_NAME) as path, path.open("wb") as file:
         torch.save(state, file)
         file.flush()
         os.fsync(file.fileno())  # or a power cut could keep the new name and lose its content

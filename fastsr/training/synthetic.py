@@ -19,7 +19,10 @@ def drawing(size: int, rng: Generator) -> np.ndarray:
 
 def harsh_pattern(photo: np.ndarray, rng: Generator) -> np.ndarray:
     """An input that no reduction would yield: dither, aliased art, tiles, noise, flat colour."""
-    kinds = [_dither, _dither, _aliased, _aliased, _tiles, _tiles, _noise, _flat, _flat]
+    if rng.random() < 0.5:
+        saturated = rng.integers(-100, 356, size=3).clip(0, 255)
+        return np.full_like(photo, saturated if rng.random() < 0.7 else _colour(rng))
+    kinds = [_dither, _dither, _aliased, _aliased, _tiles, _tiles, _noise]
     pattern = kinds[rng.integers(len(kinds))](photo, rng)
     if rng.random() < 0.2:  # screenshots set such content beside smooth content
         seam = rng.integers(len(photo))
@@ -102,7 +105,3 @@ def _noise(photo: np.ndarray, rng: Generator) -> np.ndarray:
     ground = photo if rng.random() < 0.5 else np.full_like(photo, 128)
     strength = np.exp(rng.uniform(np.log(30), np.log(500)))
     return np.clip(ground + rng.normal(0, strength, shape), 0, 255).astype(np.uint8)
-
-
-def _flat(photo: np.ndarray, rng: Generator) -> np.ndarray:
-    return np.full_like(photo, _colour(rng))

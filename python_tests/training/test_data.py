@@ -37,7 +37,7 @@ def test_inputs_are_their_targets_reduced(photo, scale, step, spare, ready_made)
     target = photo[100 : 100 + 20 * scale + spare, 150 : 150 + 25 * scale + spare]
     picture = Picture(target, shrink(target, scale) if ready_made else None)
     inputs, targets = Batches(recipe, [picture], "rgb", ALONE)[step]
-    assert targets.shape == (2, 3, *[scale * (20 if step >= 6 else 16)] * 2)
+    assert targets.shape == (2, 3, *[scale * (20 if step >= 7 else 16)] * 2)
     for given_input, patch in zip(as_pixels(inputs), as_pixels(targets), strict=True):
         assert psnr(given_input[2:-2, 2:-2], shrink(patch, scale)[2:-2, 2:-2]) > 45
 
