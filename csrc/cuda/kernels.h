@@ -1,4 +1,4 @@
-// The three kernels' arguments. They travel by value, so a launch needs no copy to the device and
+// The kernels' arguments. They travel by value, so a launch needs no copy to the device and
 // can be captured in a CUDA graph.
 #pragma once
 
@@ -109,9 +109,6 @@ void launch(const Context& context, const Convolution& convolution, int batch);
 void launch(const Context& context, const Gather& gather, int batch);
 void launch(const Context& context, const Packing& packing);
 void launch(const Context& context, const Upload& upload);
-
-// Throws if there are more tiles than a grid has blocks.
-Tiling make_tiling(Region region, int batch, int tile_rows);
 
 // Lets the convolution kernels use all of the current device's shared memory.
 void allow_shared_memory(int bytes);

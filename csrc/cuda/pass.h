@@ -5,13 +5,6 @@
 
 namespace fastsr::cuda {
 
-// A caller's memory, taken to hold `region`.
-Tensor unsliced_tensor(const View& view, Region region);
-
-// A caller's whole pictures. Aligned NHWC of type `storage`, in whole bundles, comes out sliced,
-// and convolutions then use it in place.
-Tensor tensor_of(const View& view, Dtype storage);
-
 class Pass {
  public:
   struct Options {

@@ -54,7 +54,9 @@ struct Results {
       } else if (step.kind == Step::kGelu) {
         map([](float x, float, float) { return 0.5f * x * (1 + erff(x * 0.70710678f)); });
       } else if (step.kind == Step::kClamp) {
-        map(clamp, step.first, step.second);
+        // As torch's: NaN passes, and the upper bound wins.
+        map([](float x, float low, float) { return x < low ? low : x; }, step.first);
+        map([](float x, float high, float) { return x > high ? high : x; }, step.second);
       } else {
         map([](float x, float scale, float shift) { return x * scale + shift; }, step.first,
             step.second);
@@ -69,12 +71,6 @@ struct Results {
   }
 
  private:
-  // As torch's: NaN passes, and the upper bound wins.
-  static constexpr auto clamp = [](float x, float low, float high) {
-    x = x < low ? low : x;
-    return x > high ? high : x;
-  };
-
   template <class Function>
   __device__ void for_each(Function function) {
 #pragma unroll

@@ -1,4 +1,5 @@
-// How pictures lie in device memory, and how kernels divide them. All constexpr, for both sides.
+// How pictures lie in device memory, and how kernels divide them. Device code shares
+// whatever is constexpr.
 #pragma once
 
 #include <bit>
@@ -100,5 +101,18 @@ struct Tiling {
     return pixel.row < region.rows.end && pixel.column < region.columns.end;
   }
 };
+
+// Throws if there are more tiles than a grid has blocks.
+Tiling make_tiling(Region region, int batch, int tile_rows);
+
+// A caller's memory, taken to hold `region`.
+Tensor unsliced_tensor(const View& view, Region region);
+
+// A caller's whole pictures. Aligned NHWC of type `storage`, in whole bundles, comes out sliced,
+// and convolutions then use it in place.
+Tensor tensor_of(const View& view, Dtype storage);
+
+// A sliced tensor with a plane for each slice.
+Tensor planar_tensor(char* data, Region region, int channels, Dtype dtype);
 
 }  // namespace fastsr::cuda

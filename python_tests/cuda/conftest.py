@@ -17,10 +17,8 @@ from python_tests.cuda.checks import fp32_precision
 class Card(ctypes.Structure):
     """Mirrors the one in emulation/runtime.cpp."""
 
-    _fields_ = tuple(
-        (name, ctypes.c_int64)
-        for name in ("major", "multiprocessors", "shared_bytes", "free_bytes", "lost_launch")
-    )
+    settings = "major", "multiprocessors", "shared_bytes", "free_bytes", "lost_launch"
+    _fields_ = tuple((name, ctypes.c_int64) for name in (*settings, "launches"))
 
 
 @pytest.fixture(scope="session")
@@ -39,10 +37,18 @@ def card(emulated):
     """The emulated card, to change for one test. Its sizes count when an index is first used."""
     if emulated is None:
         pytest.skip("needs the emulation")
-    before = {name: getattr(emulated, name) for name, _ in Card._fields_}
+    before = {name: getattr(emulated, name) for name in Card.settings}
     yield emulated
     for name, value in before.items():
         setattr(emulated, name, value)
+
+
+@pytest.fixture
+def reaches_the_kernels(emulated):
+    """Fails a test that passed only because torch or the CPU engine did the work."""
+    before = emulated and emulated.launches
+    yield
+    assert emulated is None or emulated.launches > before
 
 
 @pytest.fixture
@@ -63,6 +69,7 @@ def device(emulated):
 
 @contextlib.contextmanager
 def _cpu_tensors_on_the_emulation(patch):
+    patch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
     patch.setattr(torch.Tensor, "get_device", lambda _: 0)
     patch.setattr(torch.cuda, "device", contextlib.nullcontext)
     patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)

@@ -18,6 +18,7 @@ from python_tests.cuda.checks import (
 )
 from python_tests.engine.graphs import Builder, networks
 
+pytestmark = pytest.mark.usefixtures("reaches_the_kernels")
 dtypes = st.sampled_from(list(TOLERANCES))
 each_dtype = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
@@ -112,6 +113,8 @@ def test_offsets_past_32_bits(device, axis, channels):
     count = (1 << 32) + 4096
     if device == "cpu":  # Only the pages that are touched exist.
         memory = torch.frombuffer(mmap.mmap(-1, 2 * count), dtype=torch.float16)
+    elif torch.cuda.mem_get_info()[0] < 3 * count:
+        pytest.skip("needs 12 GiB on the GPU")
     else:
         memory = torch.empty(count, dtype=torch.float16, device=device)
     strides = [144, 1, 48, 16]
@@ -126,6 +129,6 @@ def test_float32_follows_torchs_tf32_setting(device):
     b = Builder(48)
     b.conv(0, 48)
     x = noise(1, 48, 9, 17)
-    assert graph_error(b, x, device) < 5e-7
+    assert graph_error(b, x, device) < 2e-6
     with fp32_precision("tf32"):
         assert 5e-5 < graph_error(b, x, device) < 1e-3

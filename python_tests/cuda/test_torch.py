@@ -31,7 +31,7 @@ def moved(arguments, *where):
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 @pytest.mark.parametrize("name", CASES)
-def test_ops(device, name, dtype, layout):
+def test_ops(device, reaches_the_kernels, name, dtype, layout):
     def arranged(tensor):
         return tensor.contiguous(memory_format=layout) if tensor.dim() == 4 else tensor
 
@@ -54,7 +54,7 @@ def test_ops(device, name, dtype, layout):
     ],
     ids=["RepRFN", "PRCN", "SPAN", "Compact"],
 )
-def test_models(device, build, shape, dtype):
+def test_models(device, reaches_the_kernels, build, shape, dtype):
     model, x = build().eval().requires_grad_(False), torch.rand(shape).to(dtype)
     # As first built, some models hide their layers behind a skip or behind zeros.
     for parameter in model.parameters():
@@ -64,7 +64,7 @@ def test_models(device, build, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_autocast(device, dtype):
+def test_autocast(device, reaches_the_kernels, dtype):
     arguments = CASES["conv3x3"]()
     with torch.autocast(device, dtype):
         actual = ops.conv3x3(*moved(arguments, device))
@@ -72,14 +72,14 @@ def test_autocast(device, dtype):
     assert error(actual, references.conv3x3(*arguments)) <= TOLERANCES[dtype]
 
 
-def test_changed_weights_count_at_once(device):
+def test_changed_weights_count_at_once(device, reaches_the_kernels):
     x, weight = noise(1, 4, 3, 3).to(device), layer(4, 4)[0].to(device)
     before = ops.conv3x3(x, weight)
     weight.data.mul_(2)
     assert torch.equal(ops.conv3x3(x, weight), 2 * before)
 
 
-def test_float16_overflows_as_in_torch(device):
+def test_float16_overflows_as_in_torch(device, reaches_the_kernels):
     x = torch.full((1, 16, 1, 1), 6e4, dtype=torch.float16, device=device)
     assert ops.conv3x3(x, x.new_ones(16, 16, 3, 3)).isposinf().all()
 
@@ -112,6 +112,6 @@ def test_the_self_check_waits_for_a_capture_to_end(device, card, monkeypatch):
         capture.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
         capture.setattr(backend, "self_check", None)
         ops.conv3x3(*arguments)
-    card.lost_launch = 1
+    card.lost_launch = card.launches + 1
     with pytest.raises(OSError, match="failed their self-check on CUDA device 3"):
         ops.conv3x3(*arguments)

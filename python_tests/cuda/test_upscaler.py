@@ -53,23 +53,20 @@ def test_auto_takes_the_card(models):
     assert fastsr.Upscaler(models["rgb"]).device == "cuda:0"
 
 
-def test_accuracy_on_a_photograph(authors):
-    from skimage.data import astronaut
+def test_accuracy_on_a_photograph(authors, data):
+    from fastsr.evaluation.benchmark import read_rgb  # A GPU machine may lack libvips.
 
-    image = astronaut()[20:260:16, 100:372:16].astype(np.float32) / 255
+    photograph = data / "benchmarks/Set5/LR_bicubic/X4/butterflyx4.png"
+    image = read_rgb(photograph)[20:35, 20:37].astype(np.float32) / 255
     exact, expected = on_both(authors, image)
     fast = fastsr.Upscaler(authors, "cuda", "fast")(image)
-    difference, psnr = (
-        np.abs(exact - expected).max(),
-        -10 * np.log10(np.mean((fast - expected) ** 2)),
-    )
-    print(f"exact within {difference:.1e}, fast at {psnr:.1f} dB")
-    assert difference <= 1e-4
-    assert psnr >= 50
+    assert np.abs(exact - expected).max() <= 1e-4
+    assert -10 * np.log10(np.mean((fast - expected) ** 2)) >= 50
 
 
 def test_float16_stays_finite_on_dither(authors):
-    dither = np.indices((32, 32)).sum(0) % 2
+    bayer = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])
+    dither = np.tile(bayer, (6, 6)) < np.arange(24) * 16 / 24  # In float32 the result reaches 4e5.
     image = np.repeat(dither[..., None], 3, 2).astype(np.float32)
     assert np.isfinite(fastsr.Upscaler(authors, "cuda", "fast")(image)).all()
 
@@ -122,7 +119,7 @@ def test_a_missing_card_is_named(models):
 def test_a_faulty_card_gives_no_picture(card, models):
     out = np.zeros((4, 4, 3), np.uint8)
     up = fastsr.Upscaler(models["rgb"], "cuda:4", "fast")
-    card.lost_launch = 5
+    card.lost_launch = card.launches + 5
     with pytest.raises(OSError, match="float16 kernels failed their self-check"):
         up(pixels((2, 2, 3)), out)
     assert not out.any()

@@ -13,8 +13,8 @@
 // Tests change this through ctypes.
 struct Card {
   int64_t major = 9, multiprocessors = 1, shared_bytes = 228 << 10, free_bytes = 1 << 30;
-  int64_t lost_launch =
-      0;  // Counts down the launches, and the one that takes it to 0 does nothing.
+  int64_t lost_launch = 0;  // The launch with this number does nothing.
+  int64_t launches = 0;
 };
 [[gnu::visibility("default")]] Card emulated_card;
 
@@ -46,7 +46,7 @@ cudaError_t emulation::launch(const void* kernel, dim3 grid, int threads, int sh
       shared_limits.try_emplace({current_device, kernel}, kDefaultShared).first->second;
   if (!grid.x || grid.x >> 31 || !grid.y || grid.y >> 16) return cudaErrorInvalidConfiguration;
   if (shared_bytes > limit) return cudaErrorInvalidValue;
-  if (--emulated_card.lost_launch == 0) return cudaSuccess;
+  if (++emulated_card.launches == emulated_card.lost_launch) return cudaSuccess;
   return enqueue(stream, [=] {
     gridDim = grid;
     for (blockIdx.y = 0; blockIdx.y < grid.y; ++blockIdx.y) {
