@@ -9,11 +9,13 @@ from fastsr.ops.registration import channels_of, define
 from fastsr.ops.tensors import is_eager_on_cpu, layout
 from fastsr.runtime.graph import Graph, PixelShuffle
 
-_FEW_ELEMENTS = 1 << 16  # torch moves these in the time that it takes to dispatch an op
+_FEW_ELEMENTS = 1 << 20  # on fewer, the engine does not win back the op's dispatch
 
 
 def pixel_shuffle(x: Tensor, scale: int) -> Tensor:
     """Rearrange (N, C · scale², H, W) into (N, C, H · scale, W · scale)."""
+    if isinstance(x, Tensor) and x.dim() != 4:  # torch takes any number of leading axes
+        return F.pixel_shuffle(x, scale)
     if is_eager_on_cpu(x) and x.numel() < _FEW_ELEMENTS:
         return F.pixel_shuffle(x, scale).contiguous(memory_format=layout(x))
     return _pixel_shuffle(x, scale)

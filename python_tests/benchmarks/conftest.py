@@ -2,9 +2,9 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import distributions
 
-import _fastsr
 import pytest
 
+import _fastsr
 import fastsr
 from fastsr.runtime.catalogue import bundled_models
 from fastsr.runtime.sources import open_model

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-import _fastsr
 import numpy as np
 
+import _fastsr
 import fastsr
 from fastsr.export.trial import trial_input
 from fastsr.runtime.model_file import SavedModel
@@ -88,7 +88,7 @@ def with_torch(job, forward, autocast=False, layout="contiguous_format"):
     return job.calls(torch.autocast("cpu", torch.bfloat16)(run) if autocast else run, convert)
 
 
-def _fastsr(job, precision, **changes):
+def _ours(job, precision, **changes):
     job = replace(job, **changes)
     assert not job.avx2 or _fastsr.isa() == "avx2"
     if job.as_bytes:
@@ -96,6 +96,6 @@ def _fastsr(job, precision, **changes):
     return with_torch(job, fastsr.load(job.path), autocast=precision == "fast")
 
 
-EXACT = Contender("exact", "fastsr", partial(_fastsr, precision="exact"))
-FAST = Contender("fast", "fastsr", partial(_fastsr, precision="fast"), sixteen_bit=True)
-ONE_THREAD = Contender("1 thread", "fastsr", partial(_fastsr, precision="exact", threads=1))
+EXACT = Contender("exact", "fastsr", partial(_ours, precision="exact"))
+FAST = Contender("fast", "fastsr", partial(_ours, precision="fast"), sixteen_bit=True)
+ONE_THREAD = Contender("1 thread", "fastsr", partial(_ours, precision="exact", threads=1))

@@ -18,9 +18,11 @@ import numpy as np
 from fastsr.export.trial import agreement
 from python_tests.benchmarks.timing import samples, wait_until_idle
 
-ROUNDS = 3
-TURN_SECONDS = 0.05
-ENOUGH_SECONDS = 1.5  # a contender with this much timed, in two calls or more, takes no more turns
+ROUNDS = 5
+TURN_SECONDS = 0.03
+ENOUGH_SECONDS = (
+    1.5  # a contender with this much timed, in three calls or more, takes no more turns
+)
 OUT_OF_REACH = 1.4  # times the best of its kind; such a peer takes no more turns either
 
 # glibc hands large blocks back and faults them in again, by the luck of the heap's layout. That
@@ -126,7 +128,7 @@ def _needs_a_turn(contender, times):
     own = times[contender]
     if not own:
         return True
-    if len(own) > 1 and sum(own) > ENOUGH_SECONDS:
+    if len(own) > 2 and sum(own) > ENOUGH_SECONDS:
         return False
     rivals = [c for c in times if not c.is_ours and c.sixteen_bit <= contender.sixteen_bit]
     return contender.is_ours or min(own) < OUT_OF_REACH * min(min(times[c]) for c in rivals)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import _fastsr
 import pytest
 
+import _fastsr
 from python_tests.benchmarks import peers
 from python_tests.benchmarks.jobs import EXACT, FAST, MODELS, Job
 from python_tests.benchmarks.race import OUT_OF_REACH, best_by_name
@@ -122,7 +122,7 @@ def eliminated(heat):
 )
 def test_network(table, track, model_file, pytestconfig, case):
     job = Job(model_file(case.model), **case.settings)
-    if job.avx2 and _fastsr.isa() not in ("avx2", "avx512"):
+    if job.avx2 and not _fastsr.isa().startswith("avx"):
         pytest.skip("this CPU has no AVX2")
     results = race(track, job, entrants(case, job, pytestconfig.getoption("sweep")))
     theirs = {peer: result for peer, result in results.items() if not peer.is_ours}

@@ -1,7 +1,6 @@
 """The single ops, chains of them and `accelerate`, against torch's layers on the same tensors."""
 
 import itertools
-import statistics
 from functools import partial
 
 import pytest
@@ -18,39 +17,36 @@ LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channel
 
 
 def op(name, channels, arguments):
-    """Like the other workloads: from `ours` to a function of x, and the channels of x."""
+    """A workload returns the channels of x, then fastsr's and torch's functions of x."""
 
-    def workload(ours, prepare):
-        function = getattr(fastsr.ops if ours else references, name)
+    def workload(prepare):
         rest = prepare(arguments(channels))
-        return lambda x: function(x, *rest), channels
+        ours, theirs = getattr(fastsr.ops, name), getattr(references, name)
+        return channels, lambda x: ours(x, *rest), lambda x: theirs(x, *rest)
 
     return workload
 
 
-def convolutions(ours, widths, slope):
+def chains(prepare, widths):
+    ours, theirs = nn.Sequential(), nn.Sequential()
     for pair in itertools.pairwise(widths):
-        if ours:
-            yield fastsr.nn.Conv3x3(*pair, slope=slope)
-        else:
-            yield from (nn.Conv2d(*pair, 3, padding=1), nn.LeakyReLU(slope, inplace=True))
+        ours.append(fastsr.nn.Conv3x3(*pair, slope=0.05))
+        theirs.extend([nn.Conv2d(*pair, 3, padding=1), nn.LeakyReLU(0.05, inplace=True)])
+        theirs[-2].load_state_dict(ours[-1].state_dict())
+    return widths[0], prepare(ours), prepare(theirs)
 
 
-def chain(ours, prepare):
-    return prepare(nn.Sequential(*convolutions(ours, [48] * 9, 0.05))), 48
-
-
-def block(ours, prepare):
+def block(prepare):
     """torch adds between the ops, so its threads and the engine's take turns."""
-    body = prepare(nn.Sequential(*convolutions(ours, [48] * 5, 0.05)))
-    attend, _ = op("esa", 48, esa_layers)(ours, prepare)
-    return lambda x: attend(x + body(x)), 48
+    _, our_body, their_body = chains(prepare, [48] * 5)
+    _, our_esa, their_esa = op("esa", 48, esa_layers)(prepare)
+    return 48, lambda x: our_esa(x + our_body(x)), lambda x: their_esa(x + their_body(x))
 
 
-def ten_layers(ours, prepare):
-    last = nn.Conv2d(64, 12, 3, padding=1), nn.PixelShuffle(2)
-    network = prepare(nn.Sequential(*convolutions(False, [3] + [64] * 9, 0.1), *last))
-    return fastsr.accelerate(network) if ours else network, 3
+def ten_layers(prepare):
+    *_, network = chains(prepare, [3] + [64] * 9)
+    network.extend([prepare(nn.Conv2d(64, 12, 3, padding=1)), nn.PixelShuffle(2)])
+    return 3, fastsr.accelerate(network), network
 
 
 def conv3x3(channels):
@@ -67,7 +63,7 @@ WORKLOADS = {
     "recursive_conv-68": (recursive_conv(68), 2),
     "esa-48": (op("esa", 48, esa_layers), 2),
     "pixel_shuffle-48": (op("pixel_shuffle", 48, lambda c: (4,)), None),
-    "chain-of-8-Conv3x3": (chain, None),
+    "chain-of-8-Conv3x3": (partial(chains, widths=[48] * 9), None),
     "block-of-4-Conv3x3-add-esa": (block, None),
     "accelerate-ten-layers": (ten_layers, 2.5),
     "conv3x3-3": (conv3x3(3), None),
@@ -78,7 +74,7 @@ NAMES = list(WORKLOADS)
 USUAL, SINGLE = NAMES[:8], NAMES[:5] + NAMES[8:]
 
 
-def make_call(job, ours):
+def both_calls(job):
     name, size, layout, dtype, gradients = job
     torch.manual_seed(0)
     torch.set_num_threads(THREADS)
@@ -94,15 +90,19 @@ def make_call(job, ours):
             return thing.to(dtype, memory_format=memory_format).requires_grad_(gradients)
         return thing
 
-    function, channels = WORKLOADS[name][0](ours, prepare)
+    channels, *functions = WORKLOADS[name][0](prepare)
     x = prepare(torch.rand(1, channels, size[1], size[0]))
-    return partial(function if gradients else torch.no_grad()(function), x)
+    return [partial(f if gradients else torch.no_grad()(f), x) for f in functions]
+
+
+def one_call(job, side):
+    return both_calls(job)[side]
 
 
 def race(track, job):
     sixteen_bit = job[3] != torch.float32
-    ours = Contender("fastsr", "fastsr", partial(make_call, ours=True), sixteen_bit)
-    theirs = Contender("torch", "torch", partial(make_call, ours=False), sixteen_bit)
+    ours = Contender("fastsr", "fastsr", partial(one_call, side=0), sixteen_bit)
+    theirs = Contender("torch", "torch", partial(one_call, side=1), sixteen_bit)
     times = track.race(job, [ours, theirs])
     return times[ours], {"torch": times[theirs]}
 
@@ -124,14 +124,17 @@ def test_op_elsewhere(table, track, name):
 
 
 def worst_excess(name):
-    """Where the op trails torch the most, over small sizes, layouts and gradient modes."""
-    sides = 1, 4, 8, 12, 16, 20, 28, 44
+    """Where the op trails torch the most, over small sizes, layouts and gradient modes.
+
+    It takes the quickest call of each, as medians drift by more than the microseconds at stake.
+    """
+    sides = (1, 4, 8, 12, 16, 20, 28, 44) + (76, 150) * name.startswith("pixel_shuffle")
     excess = {}
     for side, layout, gradients in itertools.product(sides, LAYOUTS, (False, True)):
         job = name, (side, side), layout, torch.float32, gradients
-        calls = make_call(job, ours=True), make_call(job, ours=False)
+        calls = both_calls(job)
         torch.testing.assert_close(*(call() for call in calls), rtol=0, atol=1e-3)
-        turns = [[statistics.median(samples(call, 0.004)) for call in calls] for _ in range(3)]
+        turns = [[min(samples(call, 0.002)) for call in calls] for _ in range(8)]
         ours, theirs = map(min, zip(*turns, strict=True))
         excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = ours - theirs
     return max(excess.items(), key=lambda item: item[1])

@@ -61,7 +61,8 @@ def test_it_follows_changes_to_the_module(change):
     fast = fastsr.accelerate(net)
     before = fast(X)
     change(net, fast)
-    assert on_engine(after := fast(X)) and not torch.allclose(after, before)
+    after = fast(X)
+    assert on_engine(after) and not torch.allclose(after, before)
     assert_close(after, net(X))
 
 

@@ -136,6 +136,12 @@ def test_torch_gives_the_same_for_small_inputs(monkeypatch, sample, layout, auto
     assert_close(op(x, *rest), engines, rtol=0, atol=tolerance, check_stride=True)
 
 
+def test_a_picture_without_a_batch_axis():
+    for sample in "leaky", "shuffle":
+        op, reference, (x, *rest) = make(sample)
+        assert_near(op(x[0], *rest), reference(x[0], *rest), 2e-5)
+
+
 @each_sample
 def test_empty_batch(sample):
     op, reference, arguments = make(sample, (0, 4, 16, 16))
