@@ -44,7 +44,7 @@ def _is_small(x: Tensor, weight: Tensor) -> bool:
     batch, channels, height, width = x.shape
     small = (
         channels < _FEW_CHANNELS
-        or height * width < max(_FEW_PIXELS, 3 * channels)  # for the weights that they must read
+        or height * width < max(_FEW_PIXELS, channels)  # for the weights that they must read
         or batch * height * width * weight.numel() < _FEW_MULTIPLIES
     )
     return small and (weight.dtype is x.dtype or torch.is_autocast_enabled("cpu"))

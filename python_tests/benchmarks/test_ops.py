@@ -9,7 +9,7 @@ from torch import nn
 
 import fastsr
 from python_tests.benchmarks.race import Contender
-from python_tests.benchmarks.timing import THREADS, samples
+from python_tests.benchmarks.timing import THREADS, samples, wait_until_idle
 from python_tests.ops import references
 from python_tests.ops.references import esa_layers, layer
 
@@ -134,8 +134,12 @@ def worst_excess(name):
         job = name, (side, side), layout, torch.float32, gradients
         calls = both_calls(job)
         torch.testing.assert_close(*(call() for call in calls), rtol=0, atol=1e-3)
-        turns = [[min(samples(call, 0.002)) for call in calls] for _ in range(8)]
-        ours, theirs = map(min, zip(*turns, strict=True))
+        times = [], []
+        for order in [(0, 1), (1, 0)] * 2:  # each goes first, on cores that were asleep
+            wait_until_idle()
+            for turn in order:
+                times[turn].extend(samples(calls[turn], 0.003))
+        ours, theirs = map(min, times)
         excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = ours - theirs
     return max(excess.items(), key=lambda item: item[1])
 
