@@ -71,7 +71,8 @@ WORKLOADS = {
     "conv3x3-256": (conv3x3(256), None),
 }
 NAMES = list(WORKLOADS)
-USUAL, SINGLE = NAMES[:8], NAMES[:5] + NAMES[8:]
+USUAL = NAMES[:8]
+SINGLE = NAMES[:5] + [pytest.param(name, marks=pytest.mark.sweep) for name in NAMES[8:]]
 
 
 def both_calls(job):
@@ -123,24 +124,28 @@ def test_op_elsewhere(table, track, name):
         table.speedup(f"{name} {size[0]}×{size[1]}, channels_last, {kind}", *times)
 
 
-def worst_excess(name):
-    """Where the op trails torch the most, over small sizes, layouts and gradient modes.
+def lag(calls):
+    """By the quickest call of each, as medians drift by more than the microseconds at stake."""
+    times = [], []
+    for _ in range(20):
+        for order in (0, 1), (1, 0):  # each goes first, on cores that were asleep
+            wait_until_idle()
+            for turn in order:
+                times[turn].extend(samples(calls[turn], 0.003))
+        if (difference := min(times[0]) - min(times[1])) < 10e-6:
+            break  # a larger one gets more samples: noise then shrinks, and a real one stays
+    return difference
 
-    It takes the quickest call of each, as medians drift by more than the microseconds at stake.
-    """
+
+def worst_excess(name):
+    """Where the op trails torch the most, over small sizes, layouts and gradient modes."""
     sides = (1, 4, 8, 12, 16, 20, 28, 44) + (76, 150) * name.startswith("pixel_shuffle")
     excess = {}
     for side, layout, gradients in itertools.product(sides, LAYOUTS, (False, True)):
         job = name, (side, side), layout, torch.float32, gradients
         calls = both_calls(job)
         torch.testing.assert_close(*(call() for call in calls), rtol=0, atol=1e-3)
-        times = [], []
-        for order in [(0, 1), (1, 0)] * 2:  # each goes first, on cores that were asleep
-            wait_until_idle()
-            for turn in order:
-                times[turn].extend(samples(calls[turn], 0.003))
-        ours, theirs = map(min, times)
-        excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = ours - theirs
+        excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = lag(calls)
     return max(excess.items(), key=lambda item: item[1])
 
 
