@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import _fastsr
 import numpy as np
 
+import _fastsr
 from fastsr.runtime import cuda
 from fastsr.runtime.colour import alpha_graph, colour_graph, grey_graph
 from fastsr.runtime.engine import View, build_network, view
