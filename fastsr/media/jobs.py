@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -113,7 +114,7 @@ class Planner:
     ) -> None:
         self._model = model
         self._settings = settings
-        self._upscaler: Callable[..., Upscaler] = cache(make_upscaler)
+        self._upscaler = cast(Callable[[ModelSource], Upscaler], cache(make_upscaler))
         self._model_digest = cache(records.model_digest)
         # Loaded now, so that a wrong model or device is one error and not one for each picture.
         usual = self._upscaler(model or default_model(settings.size.scale or DEFAULT_SCALE))
