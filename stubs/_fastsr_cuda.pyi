@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +19,7 @@ class StreamNetwork:
         self,
         channels: int,
         nodes: list[dict[str, Any]],
-        weights: dict[str, tuple[str, Sequence[int], Sequence[int]]],
+        weights: Mapping[str, tuple[str, Sequence[int], Sequence[int]]],
         arithmetic: _Arithmetic,
         device: int,
     ) -> None: ...

@@ -60,7 +60,8 @@ def _arithmetic(x: Tensor, dtype: torch.dtype, fast: bool) -> Arithmetic:
     """What ``conv2d`` would use."""
     if dtype is torch.float32:
         if not fast:
-            return "tf32" if torch.backends.cudnn.conv.fp32_precision == "tf32" else "float32"
+            setting = torch.backends.cudnn.conv.fp32_precision  # type: ignore[attr-defined]
+            return "tf32" if setting == "tf32" else "float32"
         dtype = torch.get_autocast_dtype(x.device.type)
     return "float16" if dtype is torch.float16 else "bfloat16"
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastsr.runtime.engine import View, build_network, view
 from fastsr.runtime.graph import Graph
+from fastsr.runtime.probe import probe
 
 if TYPE_CHECKING:
     import _fastsr_cuda
@@ -42,8 +43,6 @@ def available() -> bool:
 def self_check(device: int, arithmetic: Arithmetic) -> None:
     """Raise an OSError unless the card agrees with the CPU on a network that uses every kernel."""
     import _fastsr_cuda
-
-    from fastsr.runtime.probe import probe
 
     graph, weights, picture = probe()
     reference = build_network(graph, weights)

@@ -11,7 +11,7 @@ def probe() -> tuple[g.Graph, dict[str, np.ndarray], np.ndarray]:
     """Return a graph, its weights and a ragged picture. Every branch shows in the result."""
     random = np.random.default_rng(0)
     nodes: list[g.Node] = []
-    weights = {"slopes": random.uniform(-1.5, 1.5, 48).astype(np.float32)}
+    weights: dict[str, np.ndarray] = {"slopes": random.uniform(-1.5, 1.5, 48).astype(np.float32)}
 
     def add(node: g.Node) -> int:
         nodes.append(node)
