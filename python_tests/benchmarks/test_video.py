@@ -51,8 +51,8 @@ def pyav_seconds(source, enlarged, output):
     ("name", "width", "height", "count"),
     [
         ("reprfn-x2", 320, 240, 120),
-        pytest.param("tiny-x2", 640, 360, 200, marks=pytest.mark.sweep),
-        pytest.param("reprfn-x4", 640, 360, 25, marks=pytest.mark.sweep),
+        pytest.param("tiny-x2", 640, 360, 150, marks=pytest.mark.sweep),
+        pytest.param("reprfn-x4", 480, 270, 40, marks=pytest.mark.sweep),
     ],
 )
 def test_speed(table, model_file, tmp_path, name, width, height, count):

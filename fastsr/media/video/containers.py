@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ _MOV = (*_BROADCAST, *_EDITING, *_PCM, "alac", "mov_text")
 _TS = (*_BROADCAST, "aac_latm", "opus", "dvb_subtitle")
 _LOSSLESS = ("ffv1", "huffyuv", "utvideo", "rawvideo", "pcm_s16le", "pcm_s24le", "pcm_u8")
 _AVI = ("h264", "mpeg4", "mjpeg", "dvvideo", "mp2", "mp3", "ac3", *_LOSSLESS)
-_FULL = {"chapters": True, "colour_tags": True}
+_FULL: dict[str, Any] = {"chapters": True, "colour_tags": True}
 
 CONTAINERS = {
     "mp4": Container("mp4", "libx264", "libx265", "aac", "mov_text", _MP4, **_FULL),

@@ -11,6 +11,7 @@ from fractions import Fraction
 import av
 import numpy as np
 from av import VideoFrame
+from av.filter import Graph
 
 from fastsr.media.video.colour import Colour, Mastering
 
@@ -22,12 +23,13 @@ LONGEST_SIDE = 16384
 # Through 8-bit RGB a flat colour moves by almost 3 levels; through this, by none.
 _RGB = "gbrp16le"
 _EXACT = "accurate_rnd+full_chroma_int+full_chroma_inp"
+_UPSIDE_DOWN = [("vflip", ""), ("copy", "")]  # alone, vflip may only negate the stride
 # By the signs of the display matrix's a, b, c and d.
 _TURNS: dict[tuple[int, ...], list[Filter]] = {
     (1, 0, 0, 1): [],
     (-1, 0, 0, 1): [("hflip", "")],
-    (1, 0, 0, -1): [("vflip", "")],
-    (-1, 0, 0, -1): [("hflip", ""), ("vflip", "")],
+    (1, 0, 0, -1): _UPSIDE_DOWN,
+    (-1, 0, 0, -1): [("hflip", ""), *_UPSIDE_DOWN],
     (0, 1, -1, 0): [("transpose", "clock")],
     (0, -1, 1, 0): [("transpose", "cclock")],
     (0, 1, 1, 0): [("transpose", "cclock_flip")],
@@ -179,7 +181,7 @@ class Chain:
     """FFmpeg's filters, one after another."""
 
     def __init__(self, like: VideoFrame, filters: Iterable[Filter]) -> None:
-        self._graph = graph = av.filter.Graph()
+        self._graph = graph = Graph()
         graph.threads = 1 if like.width * like.height < 2**20 else 0  # as many as there are cores
         self._source = graph.add(
             "buffer",
@@ -227,8 +229,8 @@ def _rounding(pixel_format: str) -> list[Filter]:
 
 
 def _planes(frame: VideoFrame) -> list[np.ndarray]:
-    shape = frame.height, frame.width
-    return [np.ndarray(shape, "<u2", plane, strides=(plane.line_size, 2)) for plane in frame.planes]
+    planes = (np.frombuffer(memoryview(plane), "<u2") for plane in frame.planes)
+    return [plane.reshape(frame.height, -1)[:, : frame.width] for plane in planes]
 
 
 def _picture(frame: VideoFrame) -> Picture:

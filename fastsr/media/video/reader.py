@@ -136,7 +136,7 @@ class Reader:
                 reason = "its last packet is cut" if packet.is_corrupt else ""
                 yield packet
         except av.FFmpegError as error:
-            reason = error.strerror
+            reason = str(error.strerror)
         stated = self._stated_length() or 0
         if reached < stated - _MISSING_TIME:
             reason = f"it should last {stated:.2f} s"
@@ -146,6 +146,7 @@ class Reader:
     def _decode(self, packets: Iterator[Packet]) -> Iterator[Packet | VideoFrame]:
         decoder = self.stream.codec_context
         waiting: list[Packet | None] = []
+        covers = {stream.index for stream in self.container.streams if is_cover(stream)}
         started, damaged = False, 0
 
         def frames() -> Iterator[VideoFrame]:
@@ -161,7 +162,7 @@ class Reader:
 
         for packet in packets:
             if packet.stream_index != self.stream.index:
-                if ending(packet) >= self.span.start - _RUN_UP or is_cover(packet.stream):
+                if ending(packet) >= self.span.start - _RUN_UP or packet.stream_index in covers:
                     yield packet
                 continue
             if (seconds(packet) or 0) > self.span.end:

@@ -58,7 +58,7 @@ class Splicer:
                 self._newest_offset = max(self._reached.values()) - time
             offset = self._newest_offset
         tick = float(packet.time_base)
-        if packet.stream.type in ("video", "audio"):
+        if packet.stream and packet.stream.type in ("video", "audio"):
             self._offsets[index] = offset
             self._reached[index] = time + offset + (packet.duration or 0) * tick
         shift = round(offset / tick)
