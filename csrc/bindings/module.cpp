@@ -57,6 +57,6 @@ PYBIND11_MODULE(_fastsr, module) {
       .def("run", &run, "source"_a, "target"_a, "threads"_a, "fast"_a = false,
            "progress"_a = py::none());
   module.def("isa", &cpu::isa_name);
-  module.def("has_fast_kernels", [] { return cpu::isa().has_fast_kernels; });
+  module.def("has_fast_kernels", [] { return cpu::isa().has_fast_kernels || cpu::half_isa(); });
   module.def("available_threads", &available_threads);
 }

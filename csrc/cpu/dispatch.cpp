@@ -1,5 +1,10 @@
 #include "cpu/dispatch.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#define FASTSR_HAS_NEON_HALF
+#include <sys/auxv.h>
+#endif
+
 #include <cstdlib>
 #include <string>
 
@@ -51,5 +56,18 @@ const Build& chosen() {
 
 const Isa& isa() { return *chosen().isa; }
 const char* isa_name() { return chosen().name; }
+
+#ifdef FASTSR_HAS_NEON_HALF
+namespace neon_half {
+extern const Isa kIsa;
+}
+
+const Isa* half_isa() {
+  const bool usable = &isa() == &neon::kIsa && getauxval(AT_HWCAP) & HWCAP_ASIMDHP;
+  return usable ? &neon_half::kIsa : nullptr;
+}
+#else
+const Isa* half_isa() { return nullptr; }
+#endif
 
 }  // namespace fastsr::cpu

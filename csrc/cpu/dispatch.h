@@ -8,4 +8,7 @@ namespace fastsr::cpu {
 const Isa& isa();
 const char* isa_name();
 
+// The same kernels in float16 throughout, or null where the CPU lacks that arithmetic.
+const Isa* half_isa();
+
 }  // namespace fastsr::cpu

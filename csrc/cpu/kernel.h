@@ -13,18 +13,19 @@ constexpr int kColumnStep = 48;  // A multiple of every tile's side and every ve
 
 // The rows of one value that are held at the moment, addressed as in the whole picture.
 //
-// A pixel is `pitch` floats: its channels, then finite padding up to a whole number of vectors.
+// A pixel is `pitch` numbers: its channels, then finite padding up to a whole number of vectors.
 // Only an input of less than a vector, which nothing but direct convolutions read, goes without the
 // padding. A row may be overrun by one vector.
 struct Rows {
-  float** ring = nullptr;
+  void** ring = nullptr;
   int ring_mask = 0;
   Size size{};
   Range columns;
   int channels = 0, pitch = 0;
 
-  float* at(int y, int x) const {
-    return ring[y & ring_mask] + static_cast<ptrdiff_t>(x - columns.begin) * pitch;
+  template <class T>
+  T* at(int y, int x) const {
+    return static_cast<T*>(ring[y & ring_mask]) + static_cast<ptrdiff_t>(x - columns.begin) * pitch;
   }
 };
 
@@ -49,6 +50,9 @@ class Kernel {
   virtual void run(const Job& job, int task, int task_count, Buffer& scratch) const = 0;
 };
 
+// Thrown by kernels that compute in float16 when a result is not finite.
+struct Overflow {};
+
 // How a stage is computed.
 struct Method {
   int tile = 0;       // The side of a Winograd output tile; 0 for anything else.
@@ -62,6 +66,7 @@ using PackedWeights = std::map<std::tuple<int, int, Method>, Buffer>;
 
 struct Isa {
   int lanes;
+  int number_size;  // In bytes, of what the rows hold.
   bool has_fast_kernels;
   // The cheapest method for a result of this size.
   Method (*choose_method)(const Plan& plan, int value, Size size, bool allow_fast);

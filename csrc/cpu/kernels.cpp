@@ -14,9 +14,12 @@ namespace {
 #ifdef FASTSR_HAS_INT16_PAIRS
 using Fast = Int16;
 #else
-using Fast = Float32;
+using Fast = Plain;
 #endif
-constexpr bool kHasFast = !std::is_same_v<Fast, Float32>;
+constexpr bool kHasFast = !std::is_same_v<Fast, Plain>;
+
+// In float16 the larger tile leaves photographs under 50 dB.
+constexpr int kLargestTile = kIsHalf ? 4 : 6;
 
 // By estimated cycles, at two vector multiply-adds a cycle.
 Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
@@ -34,6 +37,7 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
   double least = DirectConv::cycles_per_pixel(filters, stage.channels) * size[0] * size[1];
   for (const Method method : {Method{4, false}, {6, false}, {4, true}, {6, true}}) {
     if (method.fast && !(allow_fast && kHasFast)) continue;
+    if (method.tile > kLargestTile) continue;
 
     const int64_t tiles = int64_t{ceil_div(size[0], method.tile)} * ceil_div(size[1], method.tile);
     const double multiply = method.fast ? Fast::kCost * products : products;
@@ -51,7 +55,7 @@ template <class Arithmetic>
 std::unique_ptr<Kernel> make_winograd(const Plan& plan, const Stage& stage, int tile,
                                       Buffer& packed) {
   if (tile == 4) return std::make_unique<WinogradConv<4, Arithmetic>>(plan, stage, packed);
-  return std::make_unique<WinogradConv<6, Arithmetic>>(plan, stage, packed);
+  return std::make_unique<WinogradConv<kLargestTile, Arithmetic>>(plan, stage, packed);
 }
 
 std::unique_ptr<Kernel> make_stage(const Plan& plan, int value, Method method, PackedWeights& all) {
@@ -59,8 +63,8 @@ std::unique_ptr<Kernel> make_stage(const Plan& plan, int value, Method method, P
   if (stage.head != Stage::kConv) return std::make_unique<Gather>(plan, stage);
   Buffer& packed = all[{stage.weight, stage.groups, method}];
   if (!method.tile) return std::make_unique<DirectConv>(plan, stage, packed);
-  return (method.fast ? make_winograd<Fast> : make_winograd<Float32>)(plan, stage, method.tile,
-                                                                      packed);
+  return (method.fast ? make_winograd<Fast> : make_winograd<Plain>)(plan, stage, method.tile,
+                                                                    packed);
 }
 
 std::unique_ptr<Kernel> make_load(const Plan& plan) {
@@ -74,6 +78,7 @@ std::unique_ptr<Kernel> make_store(const Plan& plan) {
 }  // namespace
 
 // Constant, so that no code of this instruction set runs when the library loads.
-extern constinit const Isa kIsa{kLanes, kHasFast, choose_method, make_stage, make_load, make_store};
+extern constinit const Isa kIsa{kLanes,     sizeof(Real), kHasFast,  choose_method,
+                                make_stage, make_load,    make_store};
 
 }  // namespace fastsr::cpu::FASTSR_ISA

@@ -22,33 +22,45 @@ void prepare_pages(const View& target) {
 
 }  // namespace
 
-Network::Network(Graph graph)
-    : plan_(make_plan(std::move(graph))),
-      load_(isa().make_load(plan_)),
-      store_(isa().make_store(plan_)) {}
+Network::Network(Graph graph) : plan_(make_plan(std::move(graph))) {}
 
-std::vector<const Kernel*> Network::kernels_for(const std::vector<Size>& sizes, bool fast) const {
-  std::vector<const Kernel*> kernels{load_.get()};
-  kernels.reserve(sizes.size() + 1);
+std::vector<const Kernel*> Network::kernels_for(const Isa& isa, const std::vector<Size>& sizes,
+                                                bool fast) const {
   const std::lock_guard lock(mutex_);
+  Kernels& made = kernels_[&isa];
+  if (!made.store) made.load = isa.make_load(plan_), made.store = isa.make_store(plan_);
+  std::vector<const Kernel*> kernels{made.load.get()};
+  kernels.reserve(sizes.size() + 1);
   for (int value = 1; value <= plan_.last_value(); ++value) {
-    const Method method = isa().choose_method(plan_, value, sizes[value], fast);
-    auto& kernel = stages_[{value, method}];
-    if (!kernel) kernel = isa().make_stage(plan_, value, method, packed_);
+    const Method method = isa.choose_method(plan_, value, sizes[value], fast);
+    auto& kernel = made.stages[{value, method}];
+    if (!kernel) kernel = isa.make_stage(plan_, value, method, made.packed);
     kernels.push_back(kernel.get());
   }
-  kernels.push_back(store_.get());
+  kernels.push_back(made.store.get());
   return kernels;
 }
 
 void Network::run(const View& source, const View& target, const RunOptions& options) const {
+  if (options.fast && half_isa()) {
+    try {
+      return run_on(*half_isa(), source, target, options);
+    } catch (const Overflow&) {
+      // This picture needs float32's range.
+    }
+  }
+  run_on(isa(), source, target, options);
+}
+
+void Network::run_on(const Isa& isa, const View& source, const View& target,
+                     const RunOptions& options) const {
   const int threads = options.threads;
   require(1 <= threads && threads <= kMaxThreads, "threads must be from 1 to ", kMaxThreads,
           ", not ", threads);
   const std::vector<Size> sizes = value_sizes(plan_, source, target);
   if (source.batch == 0) return;
   prepare_pages(target);
-  const Stream stream(plan_, sizes, kernels_for(sizes, options.fast), threads);
+  const Stream stream(isa, plan_, sizes, kernels_for(isa, sizes, options.fast), threads);
   const WorkspaceLease lease(threads);
   Workspace& workspace = *lease;
   const auto report = [&](double pictures) {

@@ -25,15 +25,22 @@ class Network {
   void run(const View& source, const View& target, const RunOptions& options) const;
 
  private:
-  std::vector<const Kernel*> kernels_for(const std::vector<Size>& sizes, bool fast) const;
+  // Weights are packed for a method when a picture first calls for it.
+  struct Kernels {
+    std::unique_ptr<Kernel> load, store;
+    std::map<std::pair<int, Method>, std::unique_ptr<Kernel>> stages;
+    PackedWeights packed;
+  };
+
+  std::vector<const Kernel*> kernels_for(const Isa& isa, const std::vector<Size>& sizes,
+                                         bool fast) const;
+  void run_on(const Isa& isa, const View& source, const View& target,
+              const RunOptions& options) const;
 
   const Plan plan_;
-  const std::unique_ptr<Kernel> load_, store_;
 
-  // Weights are packed for a method when a picture first calls for it.
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<int, Method>, std::unique_ptr<Kernel>> stages_;
-  mutable PackedWeights packed_;
+  mutable std::map<const Isa*, Kernels> kernels_;
 };
 
 }  // namespace fastsr::cpu

@@ -4,10 +4,10 @@
 
 namespace fastsr::cpu {
 
-RowStore::RowStore(std::vector<Rows> values, Arena& arena)
+RowStore::RowStore(std::vector<Rows> values, int number_size, Arena& arena)
     : values_(std::move(values)), arena_(arena), first_held_(values_.size()) {
   arena.reset();
-  constexpr size_t kLine = kCacheLine / sizeof(float);
+  const size_t line = kCacheLine / number_size;
   for (const Rows& value : values_) {
     const int width = value.size[kColumns];
     auto pool = std::find_if(pools_.begin(), pools_.end(), [&](const Pool& each) {
@@ -15,8 +15,8 @@ RowStore::RowStore(std::vector<Rows> values, Arena& arena)
     });
     if (pool == pools_.end()) pool = pools_.insert(pool, {value.pitch, width, 0, {}});
     // A line to overrun, and an odd number in all, so that a column's pixels spread over the cache.
-    const size_t lines = ceil_div(size_t{1} * value.columns.size() * value.pitch, kLine) + 1;
-    pool->row_floats = std::max(pool->row_floats, (lines | 1) * kLine);
+    const size_t lines = ceil_div(size_t{1} * value.columns.size() * value.pitch, line) + 1;
+    pool->row_bytes = std::max(pool->row_bytes, (lines | 1) * kCacheLine);
     pool_of_.push_back(pool - pools_.begin());
   }
 }
@@ -24,7 +24,7 @@ RowStore::RowStore(std::vector<Rows> values, Arena& arena)
 void RowStore::grow_ring(int value, Range held, int needed) {
   Rows& rows = values_[value];
   const int mask = std::bit_ceil<unsigned>(needed) - 1;
-  auto** ring = static_cast<float**>(arena_.allocate((mask + 1) * sizeof(float*)));
+  auto** ring = static_cast<void**>(arena_.allocate((mask + 1) * sizeof(void*)));
   for (int y = held.begin; y < held.end; ++y) ring[y & mask] = rows.ring[y & rows.ring_mask];
   rows.ring = ring, rows.ring_mask = mask;
 }
@@ -41,9 +41,7 @@ void RowStore::hold(int value, Range range) {
   size_t next = kept;
   for (int y = range.begin; y < range.end; ++y) {
     rows.ring[y & rows.ring_mask] =
-        next < pool.free.size()
-            ? pool.free[next++]
-            : static_cast<float*>(arena_.allocate(pool.row_floats * sizeof(float)));
+        next < pool.free.size() ? pool.free[next++] : arena_.allocate(pool.row_bytes);
   }
   pool.free.resize(kept);
 }

@@ -10,7 +10,7 @@ namespace fastsr::cpu {
 class RowStore {
  public:
   // `values` lack only their rings.
-  RowStore(std::vector<Rows> values, Arena& arena);
+  RowStore(std::vector<Rows> values, int number_size, Arena& arena);
 
   const Rows* values() const { return values_.data(); }
 
@@ -21,8 +21,8 @@ class RowStore {
  private:
   struct Pool {
     int pitch, width;
-    size_t row_floats;
-    std::vector<float*> free;
+    size_t row_bytes;
+    std::vector<void*> free;
   };
 
   void grow_ring(int value, Range held, int needed);

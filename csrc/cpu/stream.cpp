@@ -1,6 +1,5 @@
 #include "cpu/stream.h"
 
-#include "cpu/dispatch.h"
 #include "cpu/row_store.h"
 #include "engine/schedule.h"
 
@@ -58,14 +57,14 @@ void run_job(const Kernel& kernel, const Job& job, const Crew& crew) {
 
 }  // namespace
 
-Stream::Stream(const Plan& plan, const std::vector<Size>& sizes, std::vector<const Kernel*> kernels,
-               int threads)
-    : plan_(plan), sizes_(sizes), kernels_(std::move(kernels)) {
+Stream::Stream(const Isa& isa, const Plan& plan, const std::vector<Size>& sizes,
+               std::vector<const Kernel*> kernels, int threads)
+    : isa_(isa), plan_(plan), sizes_(sizes), kernels_(std::move(kernels)) {
   for (int value = 0; value <= plan.last_value(); ++value) {
-    pitches_.push_back(round_up(plan.channels(value), isa().lanes));
+    pitches_.push_back(round_up(plan.channels(value), isa.lanes));
     row_steps_.push_back(kernels_[value]->row_step());
   }
-  if (plan.input_channels < isa().lanes && !input_needs_padding(plan, row_steps_)) {
+  if (plan.input_channels < isa.lanes && !input_needs_padding(plan, row_steps_)) {
     pitches_[0] = plan.input_channels;
   }
   strips_ = count_strips();
@@ -74,7 +73,7 @@ Stream::Stream(const Plan& plan, const std::vector<Size>& sizes, std::vector<con
 
 int Stream::band_height(int width, int threads) const {
   const int64_t row_bytes =
-      int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * sizeof(float);
+      int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * isa_.number_size;
   const int height = round_up(
       ceil_div(kBandBytesPerThread * std::min(threads, kMaxBandThreads), row_bytes), kBandStep);
   return round_up(ceil_div(sizes_[0][kRows], ceil_div(sizes_[0][kRows], height)), kBandStep);
@@ -83,7 +82,7 @@ int Stream::band_height(int width, int threads) const {
 // The seams move the rounding of tiles, so this must not depend on the number of threads.
 int Stream::count_strips() const {
   const auto bytes = [&](int value, int rows) {
-    return 1.0 * rows * sizes_[value][kColumns] * pitches_[value] * sizeof(float);
+    return 1.0 * rows * sizes_[value][kColumns] * pitches_[value] * isa_.number_size;
   };
   double whole = 0, alive = 0, peak = 0;
   for (int value = 0; value <= plan_.last_value(); ++value) {
@@ -111,7 +110,7 @@ void Stream::run(const View& source, const View& target, const Crew& crew,
       layout.push_back(
           {nullptr, 0, sizes_[value], columns[value], plan_.channels(value), pitches_[value]});
     }
-    RowStore store(std::move(layout), crew.workspace.arenas[crew.member]);
+    RowStore store(std::move(layout), isa_.number_size, crew.workspace.arenas[crew.member]);
     const Rows* values = store.values();
     int64_t rows_done = 0, rows_in_all = 0;
     for (const Size& size : sizes_) rows_in_all += size[kRows];

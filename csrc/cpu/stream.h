@@ -20,8 +20,8 @@ struct Crew {
 class Stream {
  public:
   // A kernel for each value, the first of which loads, and then one that stores.
-  Stream(const Plan& plan, const std::vector<Size>& sizes, std::vector<const Kernel*> kernels,
-         int threads);
+  Stream(const Isa& isa, const Plan& plan, const std::vector<Size>& sizes,
+         std::vector<const Kernel*> kernels, int threads);
 
   void run(const View& source, const View& target, const Crew& crew,
            const std::function<void(double)>& progress) const;
@@ -30,6 +30,7 @@ class Stream {
   int band_height(int width, int threads) const;
   int count_strips() const;
 
+  const Isa& isa_;
   const Plan& plan_;
   const std::vector<Size>& sizes_;
   std::vector<const Kernel*> kernels_;

@@ -21,13 +21,13 @@ class DirectConv : public SpanKernel {
     const Filters filters(plan, stage);
     depth_ = filters.inputs() * filters.taps();
     if (!packed.size()) packed = pack(filters);
-    weights_ = packed.as<float>();
+    weights_ = packed.as<Real>();
   }
 
  private:
   // Consecutive floats of the first output pixel's window, and the distance to the next pixel's.
   struct Run {
-    const float* start;
+    const Real* start;
     ptrdiff_t stride;
     int length;
   };
@@ -36,27 +36,28 @@ class DirectConv : public SpanKernel {
   Buffer pack(const Filters& filters) const {
     Buffer packed;
     const int pitch = epilogue_.bias.size(), inputs = filters.inputs(), taps = filters.taps();
-    float* matrix = packed.reserve<float>(size_t{1} * pitch * depth_);
+    Real* matrix = packed.reserve<Real>(size_t{1} * pitch * depth_);
     for_each_packed_vector(pitch, depth_, [&](int first, size_t offset, size_t stride) {
-      const std::vector<Floats> vectors = filters.gather(first);
+      const auto vectors = filters.gather(first);
       for (int step = 0; step < depth_; ++step) {
-        store(matrix + offset + step * stride, vectors[step % inputs * taps + step / inputs]);
+        store(matrix + offset + step * stride,
+              convert<Real>(vectors[step % inputs * taps + step / inputs]));
       }
     });
     return packed;
   }
 
   // Pixels `columns` of row y: in place if the picture has them all, else padded into `spare`.
-  const float* padded_row(const Rows& source, int y, Range columns, float* spare) const {
+  const Real* padded_row(const Rows& source, int y, Range columns, Real* spare) const {
     const auto [height, width] = source.size;
     if (stage_.mirrored) y = mirror_index(y, height);
     const bool has_row = 0 <= y && y < height;
-    if (has_row && Range{0, width}.covers(columns)) return source.at(y, columns.begin);
+    if (has_row && Range{0, width}.covers(columns)) return source.at<Real>(y, columns.begin);
     const auto copy = [&](int to, int from, int count) {
-      std::copy_n(source.at(y, from), count * source.pitch,
+      std::copy_n(source.at<Real>(y, from), count * source.pitch,
                   spare + (to - columns.begin) * source.pitch);
     };
-    std::fill_n(spare, columns.size() * source.pitch, 0.0f);
+    std::fill_n(spare, columns.size() * source.pitch, Real{});
     const Range inside{std::max(columns.begin, 0), std::min(columns.end, width)};
     if (has_row && !inside.empty()) copy(inside.begin, inside.begin, inside.size());
     if (stage_.mirrored) {
@@ -73,16 +74,16 @@ class DirectConv : public SpanKernel {
     const size_t most = stage_.sources.size() * down.size * across.size;
     const size_t row_floats = size_t{1} * read.size() * job.values[stage_.sources[0]].pitch;
     const size_t run_bytes = round_up(most * sizeof(Run), kCacheLine);
-    char* memory = scratch.reserve<char>(run_bytes + down.size * row_floats * sizeof(float));
+    char* memory = scratch.reserve<char>(run_bytes + down.size * row_floats * sizeof(Real));
     Run* runs = reinterpret_cast<Run*>(memory);
-    float* spare = reinterpret_cast<float*>(memory + run_bytes);
+    Real* spare = reinterpret_cast<Real*>(memory + run_bytes);
     size_t count = 0;
     for (int index : stage_.sources) {
       const Rows& source = job.values[index];
       const int joined = source.pitch == source.channels && across.dilation == 1 ? across.size : 1;
       for (int i = 0; i < down.size; ++i) {
-        const float* row = padded_row(source, y * down.stride - down.padding + i * down.dilation,
-                                      read, spare + i * row_floats);
+        const Real* row = padded_row(source, y * down.stride - down.padding + i * down.dilation,
+                                     read, spare + i * row_floats);
         for (int j = 0; j < across.size; j += joined) {
           runs[count++] = {row + j * across.dilation * source.pitch, across.stride * source.pitch,
                            joined * source.channels};
@@ -94,21 +95,27 @@ class DirectConv : public SpanKernel {
 
   template <int kRows, int kVectors>
   [[gnu::noinline]] void multiply(std::span<const Run> runs, int pixels, int first_channel,
-                                  float* out, const float* addend, const float* operand,
+                                  Real* out, const Real* addend, const Real* operand,
                                   ptrdiff_t pitch) const {
-    const float *bias = &epilogue_.bias[first_channel], *slope = &epilogue_.slope[first_channel];
+    const Real *bias = &epilogue_.bias[first_channel], *slope = &epilogue_.slope[first_channel];
     for (int next = 0; next < pixels; next += kRows) {
       const int x = std::min(next, pixels - kRows);  // The last tile overlaps the one before.
-      RegisterTile<Float32, kRows, kVectors> tile;
+      RegisterTile<Plain, kRows, kVectors> tile;
       tile.for_each([&](Floats& sum, int, int c) FASTSR_INLINE { sum = load(bias + c); });
-      const float* weights = weights_ + size_t{1} * first_channel * depth_;
+      const Real* weights = weights_ + size_t{1} * first_channel * depth_;
       if (first_channel == 0 && operand) prefetch(operand, (x + kRows) * pitch, kRows * pitch);
       for (const Run& run : runs) {
         if (first_channel == 0 && run.stride >= kLanes) {
           prefetch(run.start, (x + 2 * kRows) * run.stride,
                    kRows * std::min<ptrdiff_t>(run.stride, run.length));
         }
-        tile.add(run.start + x * run.stride, run.stride, weights, run.length, [] {});
+        const Real* const start = run.start + x * run.stride;
+        if constexpr (kNarrowVectors) {
+          tile.template add_by_lane</*kFromZero=*/false>(start, run.stride, kLanes, weights,
+                                                         run.length);
+        } else {
+          tile.add(start, run.stride, weights, run.length, [] {});
+        }
       }
       if (epilogue_.is_leaky) {
         tile.for_each([&](Floats& sum, int, int c)
@@ -116,24 +123,23 @@ class DirectConv : public SpanKernel {
       }
       const ptrdiff_t corner = x * pitch + first_channel;
       if (addend) {
-        const float* const from = opaque(addend + corner);
+        const Real* const from = opaque(addend + corner);
         tile.for_each([&](Floats& sum, int row, int c)
                           FASTSR_INLINE { sum += load(from + row * pitch + c); });
       }
-      float* const to = opaque(out + corner);
-      tile.for_each([&](Floats sum, int row, int c)
-                        FASTSR_INLINE { store(to + row * pitch + c, sum); });
+      tile.store_rows(out + corner, pitch);
     }
   }
 
   void compute(const Job& job, int y, Range columns, Buffer& scratch) const override {
     const std::span<const Run> runs = find_runs(job, y, columns, scratch);
-    float* out = job.own.at(y, columns.begin);
-    const float* addend =
-        epilogue_.addend == kNone ? nullptr : job.values[epilogue_.addend].at(y, columns.begin);
-    const float* operand = epilogue_.operands.empty()
-                               ? nullptr
-                               : job.values[epilogue_.operands[0]].at(y, columns.begin);
+    Real* out = job.own.at<Real>(y, columns.begin);
+    const Real* addend = epilogue_.addend == kNone
+                             ? nullptr
+                             : job.values[epilogue_.addend].at<Real>(y, columns.begin);
+    const Real* operand = epilogue_.operands.empty()
+                              ? nullptr
+                              : job.values[epilogue_.operands[0]].at<Real>(y, columns.begin);
     for_each_panel(job.own.pitch, [&](int first, auto vectors) {
       if (columns.size() >= kTileRows) {
         multiply<kTileRows, vectors>(runs, columns.size(), first, out, addend, operand,
@@ -148,7 +154,7 @@ class DirectConv : public SpanKernel {
   const Stage& stage_;
   Epilogue epilogue_;
   int depth_;
-  const float* weights_;
+  const Real* weights_;
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

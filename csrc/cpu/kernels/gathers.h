@@ -35,46 +35,45 @@ class Gather : public SpanKernel {
     steps_.apply(job, {y, y + 1}, columns);
   }
 
-  static float* with_padding_cleared(const Rows& own, int y, Range columns) {
-    float* out = own.at(y, columns.begin);
-    if (own.channels < own.pitch) std::fill_n(out, columns.size() * own.pitch, 0.0f);
+  static Real* with_padding_cleared(const Rows& own, int y, Range columns) {
+    Real* out = own.at<Real>(y, columns.begin);
+    if (own.channels < own.pitch) std::fill_n(out, columns.size() * own.pitch, Real{});
     return out;
   }
 
   void concatenate(const Job& job, int y, Range columns) const {
-    float* out = with_padding_cleared(job.own, y, columns);
+    Real* out = with_padding_cleared(job.own, y, columns);
     for (int index : stage_.sources) {
       const Rows& source = job.values[index];
-      strided_copy<float>({source.at(y, columns.begin), source.pitch, 1}, {out, job.own.pitch, 1},
-                          columns.size(), source.channels);
+      strided_copy<Real>({source.at<Real>(y, columns.begin), source.pitch, 1},
+                         {out, job.own.pitch, 1}, columns.size(), source.channels);
       out += source.channels;
     }
   }
 
   void shuffle(const Rows& source, const Rows& own, int y, Range columns) const {
-    float* out = with_padding_cleared(own, y, columns);
+    Real* out = with_padding_cleared(own, y, columns);
     const int scale = stage_.scale;
     for (int x = columns.begin; x < std::min(columns.begin + scale, columns.end); ++x) {
-      const float* in = source.at(y / scale, x / scale) + y % scale * scale + x % scale;
-      strided_copy<float>({in, source.pitch, scale * scale},
-                          {out + (x - columns.begin) * own.pitch, scale * own.pitch, 1},
-                          ceil_div(columns.end - x, scale), own.channels);
+      const Real* in = source.at<Real>(y / scale, x / scale) + y % scale * scale + x % scale;
+      strided_copy<Real>({in, source.pitch, scale * scale},
+                         {out + (x - columns.begin) * own.pitch, scale * own.pitch, 1},
+                         ceil_div(columns.end - x, scale), own.channels);
     }
   }
 
-  // Down the columns, then along the row. As in torch, a NaN wins.
+  // Down the columns, then along the row.
   void max_pool(const Rows& source, const Rows& own, int y, Range columns, Buffer& scratch) const {
-    const auto larger = [](Floats best, Floats x) { return x == x ? at_least(best, x) : x; };
     const int size = stage_.window[kRows].size, stride = stage_.window[kRows].stride;
     const int pitch = own.pitch, count = ((columns.size() - 1) * stride + size) * pitch;
-    float* line = scratch.reserve<float>(count);
+    Real* line = scratch.reserve<Real>(count);
     for (int i = 0; i < size; ++i) {
-      const float* in = source.at(y * stride + i, columns.begin * stride);
+      const Real* in = source.at<Real>(y * stride + i, columns.begin * stride);
       for (int k = 0; k < count; k += kLanes) {
         store(line + k, i ? larger(load(line + k), load(in + k)) : load(in + k));
       }
     }
-    float* out = own.at(y, columns.begin);
+    Real* out = own.at<Real>(y, columns.begin);
     for (int x = 0; x < columns.size(); ++x, line += stride * pitch, out += pitch) {
       for (int c = 0; c < pitch; c += kLanes) {
         Floats best = load(line + c);
@@ -85,12 +84,13 @@ class Gather : public SpanKernel {
   }
 
   template <int kTaps>
-  FASTSR_INLINE static void blend(const Taps& taps, auto start_of, float* out, int count) {
-    const float* in[kTaps];
+  FASTSR_INLINE static void blend(const Taps& taps, auto start_of, Real* out, int count) {
+    const Real* in[kTaps];
     unrolled<kTaps>([&](auto i) FASTSR_INLINE { in[i] = start_of(taps.index[i]); });
     for (int k = 0; k < count; k += kLanes) {
       Floats sum = {};
-      unrolled<kTaps>([&](auto i) FASTSR_INLINE { sum += taps.weight[i] * load(in[i] + k); });
+      unrolled<kTaps>([&](auto i)
+                          FASTSR_INLINE { sum += splat<Real>(taps.weight[i]) * load(in[i] + k); });
       store(out + k, sum);
     }
   }
@@ -103,11 +103,11 @@ class Gather : public SpanKernel {
                                                     : Resampling::kBicubic;
     const int pitch = own.pitch, width = source.size[kColumns], resized = own.size[kColumns];
     const Range read = resized_from(kResampling, columns, width, resized);
-    float* line = scratch.reserve<float>(size_t{1} * read.size() * pitch);
+    Real* line = scratch.reserve<Real>(size_t{1} * read.size() * pitch);
     blend<kTaps>(
         taps_at(kResampling, y, source.size[kRows], own.size[kRows]),
-        [&](int row) { return source.at(row, read.begin); }, line, read.size() * pitch);
-    float* out = own.at(y, columns.begin);
+        [&](int row) { return source.at<Real>(row, read.begin); }, line, read.size() * pitch);
+    Real* out = own.at<Real>(y, columns.begin);
     for (int x = columns.begin; x < columns.end; ++x, out += pitch) {
       blend<kTaps>(
           taps_at(kResampling, x, width, resized),

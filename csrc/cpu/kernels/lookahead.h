@@ -10,10 +10,11 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-FASTSR_INLINE inline void prefetch(const float* start, ptrdiff_t ahead, ptrdiff_t count) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(start) + ahead * sizeof(float);
+FASTSR_INLINE inline void prefetch(const Real* start, ptrdiff_t ahead, ptrdiff_t count) {
+  if constexpr (kNarrowVectors) return;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(start) + ahead * sizeof(Real);
 #pragma GCC unroll 4
-  for (size_t offset = 0; offset < count * sizeof(float); offset += kCacheLine) {
+  for (size_t offset = 0; offset < count * sizeof(Real); offset += kCacheLine) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + offset));
   }
 }
@@ -35,9 +36,9 @@ class Lookahead {
   void add(const Rows& value, Range rows, Range columns) {
     columns.end = std::min(columns.end, value.columns.end);
     if (!value.columns.covers(columns) || columns.empty()) return;
-    const int bytes = sizeof(float) * columns.size() * value.pitch;
+    const int bytes = sizeof(Real) * columns.size() * value.pitch;
     for (int y = rows.begin; y < rows.end && count_ < kCapacity; ++y) {
-      stretches_[count_++] = {reinterpret_cast<uintptr_t>(value.at(y, columns.begin)), bytes};
+      stretches_[count_++] = {reinterpret_cast<uintptr_t>(value.at<Real>(y, columns.begin)), bytes};
       bytes_ += bytes;
     }
   }

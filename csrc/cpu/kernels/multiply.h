@@ -7,14 +7,14 @@
 namespace fastsr::cpu::FASTSR_ISA {
 
 // An arithmetic names the Word that holds one step of a row, and how to add up products.
-struct Float32 {
-  using Word = float;
+struct Plain {
+  using Word = Real;
   using Sum = Floats;
   static constexpr int kChannelsPerWord = 1;
   static constexpr double kCost = 1;  // Of a product.
 
   FASTSR_INLINE static Sum add_product(Sum sum, Word pixel, Floats weights) {
-    return sum + pixel * weights;
+    return sum + splat(pixel) * weights;
   }
 };
 
@@ -56,6 +56,32 @@ struct RegisterTile {
     });
   }
 
+#ifdef FASTSR_NARROW_VECTORS
+  // As add(), with one load for kLanes steps of a row. A row's vectors are `advance` words apart.
+  template <bool kFromZero>
+  FASTSR_INLINE void add_by_lane(const Real* pixels, ptrdiff_t stride, int advance,
+                                 const Real*& weights, unsigned depth) {
+    const auto take_vector = [&](auto first) FASTSR_INLINE {
+      Floats rows[kRows];
+      unrolled<kRows>([&](int row) FASTSR_INLINE { rows[row] = load(pixels + row * stride); });
+      pixels = opaque(pixels + advance);
+      unrolled<kLanes>([&](auto lane) FASTSR_INLINE {
+        const auto step = load_together<kVectors>(weights);
+        weights = opaque(weights + kVectors * kLanes);
+        for_each([&](Floats& sum, int row, int c) FASTSR_INLINE {
+          add_lane_product<lane, first && lane == 0>(sum, rows[row], step.val[c / kLanes]);
+        });
+      });
+    };
+    const Real* const end = pixels + depth / kLanes * advance;
+    if (kFromZero && pixels != end) [[likely]]
+      take_vector(std::true_type{});
+    while (pixels != end) take_vector(std::false_type{});
+    if (depth % kLanes) [[unlikely]]
+      add(pixels, stride, weights, depth % kLanes, [] {});
+  }
+#endif
+
   // Takes `depth` steps along rows of pixels `stride` words apart, and moves `weights` past them.
   // Calls meanwhile() once for each input channel.
   FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth,
@@ -65,7 +91,8 @@ struct RegisterTile {
       Vector<Word> step[kVectors];
       unrolled<kVectors>([&](auto v) FASTSR_INLINE {
         step[v] = load<Vector<Word>>(weights + v * kLanes);
-        if constexpr (kVectors > 1) __builtin_prefetch(weights + v * kLanes + 512);
+        if constexpr (kVectors > 1 && !kNarrowVectors)
+          __builtin_prefetch(weights + v * kLanes + 512);
       });
       for_each([&](auto& sum, int row, int channel) FASTSR_INLINE {
         sum = Arithmetic::add_product(sum, pixels[row * stride], step[channel / kLanes]);
@@ -73,6 +100,13 @@ struct RegisterTile {
       weights += kVectors * kLanes;
       unrolled<Arithmetic::kChannelsPerWord>([&](int) FASTSR_INLINE { meanwhile(); });
     } while (++pixels != end);
+  }
+
+  FASTSR_INLINE void store_rows(Real* to, ptrdiff_t stride) {
+    for_each([&](auto sum, int row, int c) FASTSR_INLINE {
+      if (c == 0) to = opaque(row ? to + stride : to);
+      store(to + c, sum);
+    });
   }
 };
 
@@ -91,11 +125,11 @@ class Filters {
   int taps() const { return taps_; }
 
   // Element input * taps() + tap is for the output channels from `first`.
-  std::vector<Floats> gather(int first) const {
-    std::vector<Floats> vectors(size_t{1} * inputs() * taps_);
+  std::vector<Vector<float>> gather(int first) const {
+    std::vector<Vector<float>> vectors(size_t{1} * inputs() * taps_);
     const size_t count = size_t{1} * group_inputs_ * taps_;
     for (int output = first; output < std::min(first + kLanes, outputs_); ++output) {
-      Floats* own = &vectors[output / (outputs_ / groups_) * count];
+      Vector<float>* own = &vectors[output / (outputs_ / groups_) * count];
       for (size_t i = 0; i < count; ++i) own[i][output - first] = values_[output * count + i];
     }
     return vectors;

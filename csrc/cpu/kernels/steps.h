@@ -8,8 +8,8 @@
 namespace fastsr::cpu::FASTSR_ISA {
 
 // A weight spread over a stage's channels, then `fill` to a whole number of vectors.
-inline std::vector<float> per_channel(const Plan& plan, int weight, int channels, float fill = 0) {
-  std::vector<float> values(round_up(channels, kLanes), fill);
+inline std::vector<Real> per_channel(const Plan& plan, int weight, int channels, Real fill = 0) {
+  std::vector<Real> values(round_up(channels, kLanes), fill);
   if (weight == kNone) return values;
   const std::vector<float>& given = plan.weights[weight].values;
   for (int c = 0; c < channels; ++c) values[c] = given[c * given.size() / channels];
@@ -44,18 +44,18 @@ class Steps {
   struct Packed {
     Step::Kind kind;
     int operand;
-    std::vector<float> first, second;
+    std::vector<Real> first, second;
   };
 
   // Replaces each x by function(x, operand, first, second). Unused arguments cost nothing.
   static void map(const Packed& step, const Job& job, Range rows, Range columns, auto function) {
     const Rows& operand = step.operand == kNone ? job.own : job.values[step.operand];
     const int pitch = job.own.pitch, count = columns.size() * pitch;
-    const float *first = step.first.data(), *second = step.second.data();
+    const Real *first = step.first.data(), *second = step.second.data();
 
     for (int y = rows.begin; y < rows.end; ++y) {
-      float* own = job.own.at(y, columns.begin);
-      const float* other = operand.at(y, columns.begin);
+      Real* own = job.own.at<Real>(y, columns.begin);
+      const Real* other = operand.at<Real>(y, columns.begin);
 #pragma GCC unroll 2
       for (int i = 0, c = 0; i < count; i += kLanes, c = c + kLanes < pitch ? c + kLanes : 0) {
         store(own + i, function(load(own + i), load(other + i), load(first + c), load(second + c)));
@@ -112,7 +112,7 @@ struct Epilogue {
     rest = Steps(plan, steps, stage.channels);
   }
 
-  std::vector<float> bias, slope;
+  std::vector<Real> bias, slope;
   bool is_leaky;
   int addend;
   Steps rest;

@@ -5,6 +5,10 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
+// How many tiles' transformed inputs alternate, vector by vector. A register tile of narrow vectors
+// then loads them in pairs.
+constexpr int kInterleaved = kNarrowVectors ? kTileRows : 1;
+
 // Tiles that lie side by side: their pixels, and their places in a batch.
 struct Block {
   Range rows, columns, tiles;
@@ -44,13 +48,14 @@ class InputWindow {
   static constexpr int kSide = kTile + 2;
 
   // `zeros` stands in for kSide pixels of a row.
-  FASTSR_INLINE InputWindow(const Rows& source, const Block& block, const float* zeros)
+  FASTSR_INLINE InputWindow(const Rows& source, const Block& block, const Real* zeros)
       : pitch_(source.pitch),
         held_{source.columns.begin - block.columns.begin + 1,
               source.columns.end - block.columns.begin + 1} {
     unrolled<kSide>([&](int i) FASTSR_INLINE {
       const int y = block.rows.begin - 1 + i;
-      starts_[i] = 0 <= y && y < source.size[kRows] ? source.at(y, source.columns.begin) : nullptr;
+      starts_[i] =
+          0 <= y && y < source.size[kRows] ? source.at<Real>(y, source.columns.begin) : nullptr;
     });
     zeros_ = zeros;
   }
@@ -58,7 +63,7 @@ class InputWindow {
   void advance() { held_ = {held_.begin - kTile, held_.end - kTile}; }
 
   // The first pass, into `half` as [vector][column][row].
-  FASTSR_INLINE void transform_columns(float* half) const {
+  FASTSR_INLINE void transform_columns(Real* half) const {
     const ptrdiff_t pitch = pitch_;
     const Range held{std::max(held_.begin, 0), std::min(held_.end, kSide)};
     const auto column = [&](int j, ptrdiff_t c) {
@@ -72,10 +77,8 @@ class InputWindow {
         }
       }
     }
-    const float* rows[kSide];
-    unrolled<kSide>([&](int i) FASTSR_INLINE {
-      rows[i] = starts_[i] ? starts_[i] + (held.begin - held_.begin) * pitch : zeros_;
-    });
+    const Real* rows[kSide];
+    find_rows(held.begin, rows);
     for (ptrdiff_t j = held.begin, k = 0; j < held.end; ++j) {
       for (ptrdiff_t c = 0; c < pitch; c += kLanes, k += kLanes) {
         ToomCook<kTile>::transform_input([&](int i) FASTSR_INLINE { return load(rows[i] + k); },
@@ -85,11 +88,11 @@ class InputWindow {
   }
 
   // The second pass, to a pixel for each position, `stride` apart.
-  FASTSR_INLINE void transform_rows(const float* half, float* positions, ptrdiff_t stride) const {
+  FASTSR_INLINE void transform_rows(const Real* half, Real* positions, ptrdiff_t stride) const {
     for (int i = 0; i < kSide; ++i) {
       for (ptrdiff_t c = 0; c < pitch_; c += kLanes) {
-        const float* const row = half + c * kSide * kSide + i * kLanes;
-        float* out = positions + i * kSide * stride + c;
+        const Real* const row = half + c * kSide * kSide + i * kLanes;
+        Real* out = positions + i * kSide * stride + c * kInterleaved;
         ToomCook<kTile>::transform_input(
             [&](int j) FASTSR_INLINE { return load(row + j * kSide * kLanes); },
             [&](int, Floats x) FASTSR_INLINE { store(std::exchange(out, out + stride), x); });
@@ -97,10 +100,43 @@ class InputWindow {
     }
   }
 
+  bool has_every_column() const { return held_.covers({0, kSide}); }
+
+  // Both passes, a vector at a time and through registers. It needs every column.
+  FASTSR_INLINE void transform_unrolled(Real* positions, ptrdiff_t stride) const {
+    const ptrdiff_t pitch = pitch_;
+    const Real* rows[kSide];
+    find_rows(0, rows);
+    for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
+      Floats half[kSide][kSide];
+      size_t bytes = c * sizeof(Real);
+      unrolled<kSide>([&](int j) FASTSR_INLINE {
+        ToomCook<kTile>::transform_input(
+            [&](int i)
+                FASTSR_INLINE { return load(reinterpret_cast<const char*>(rows[i]) + bytes); },
+            [&](int i, Floats x) FASTSR_INLINE { half[i][j] = x; });
+        bytes = opaque(bytes + pitch * sizeof(Real));
+      });
+      Real* out = opaque(positions + c * kInterleaved);
+      unrolled<kSide>([&](int i) FASTSR_INLINE {
+        ToomCook<kTile>::transform_input([&](int j) FASTSR_INLINE { return half[i][j]; },
+                                         [&](int j, Floats x)
+                                             FASTSR_INLINE { store(out + j * stride, x); });
+        out = opaque(out + kSide * stride);
+      });
+    }
+  }
+
  private:
+  FASTSR_INLINE void find_rows(int column, const Real* (&rows)[kSide]) const {
+    unrolled<kSide>([&](int i) FASTSR_INLINE {
+      rows[i] = starts_[i] ? starts_[i] + (column - held_.begin) * pitch_ : zeros_;
+    });
+  }
+
   ptrdiff_t pitch_;
   Range held_;  // The source's columns, counted from the window's first.
-  const float *starts_[kSide], *zeros_;
+  const Real *starts_[kSide], *zeros_;
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

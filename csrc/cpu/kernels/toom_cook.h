@@ -19,8 +19,9 @@ class ToomCook {
     unrolled<kInputs>([&](int i) FASTSR_INLINE { d[i] = in(i); });
     out(0, polynomial<kPairs>(d));
     unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
-      constexpr float kPoint = point(pair);
-      const auto even = polynomial<pair>(d + 2), odd = polynomial<pair>(d + 1);
+      // NEON's multiply-add overwrites its sum, so there the point is better folded into `odd`.
+      constexpr Real kPoint = kNarrowVectors ? 1 : point(pair);
+      const auto even = polynomial<pair>(d + 2), odd = polynomial<pair, kNarrowVectors>(d + 1);
       out(1 + 2 * pair, even + kPoint * odd);
       out(2 + 2 * pair, even - kPoint * odd);
     });
@@ -48,12 +49,12 @@ class ToomCook {
       parts[0][pair] = plus + minus, parts[1][pair] = plus - minus;
     });
     unrolled<kOutputs>([&](auto i) FASTSR_INLINE {
-      constexpr float kFirst = power(point(0), i);
+      constexpr Real kFirst = power(point(0), i);
       auto sum = parts[i % 2][0] * kFirst;
       if constexpr (i == 0) sum += in(0);
       if constexpr (i == kOutputs - 1) sum += in(kInputs - 1);
       unrolled<kPairs - 1>([&](auto k) FASTSR_INLINE {
-        constexpr float kFactor = power(point(k + 1), i);
+        constexpr Real kFactor = power(point(k + 1), i);
         sum += parts[i % 2][k + 1] * kFactor;
       });
       out(i, sum);
@@ -92,19 +93,22 @@ class ToomCook {
     return 2 * power(point(pair), 2) * value;
   }
 
-  // Every other sample, weighted by vanishing(kSkipped), whose last coefficient is 1.
-  template <int kSkipped, class V>
+  // Every other sample, weighted by vanishing(kSkipped), whose last coefficient is 1, and
+  // perhaps by that pair's point.
+  template <int kSkipped, bool kTimesPoint = false, class V>
   FASTSR_INLINE static V polynomial(const V* samples) {
     constexpr int kDegree = kSkipped < kPairs ? kPairs - 1 : kPairs;
     constexpr auto kFactors = vanishing(kSkipped);
     const auto sample = [&](int i) FASTSR_INLINE { return samples[2 * i]; };
     if constexpr (kDegree == 3 && kFactors[1] == -kFactors[2]) {
       // Some CPUs have adders beside their multipliers.
-      return sample(3) + sample(0) * float(kFactors[0]) +
-             (sample(1) - sample(2)) * float(kFactors[1]);
+      return sample(3) + sample(0) * splat<Real>(kFactors[0]) +
+             (sample(1) - sample(2)) * splat<Real>(kFactors[1]);
     } else {
-      auto sum = sample(kDegree);
-      unrolled<kDegree>([&](int i) FASTSR_INLINE { sum += sample(i) * float(kFactors[i]); });
+      constexpr double kScale = kTimesPoint ? point(kSkipped) : 1;
+      auto sum = sample(kDegree) * Real(kScale);
+      unrolled<kDegree>(
+          [&](int i) FASTSR_INLINE { sum += sample(i) * splat<Real>(kScale * kFactors[i]); });
       return sum;
     }
   }

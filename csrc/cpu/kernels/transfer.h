@@ -10,17 +10,17 @@ namespace fastsr::cpu::FASTSR_ISA {
 // A vector from the first `count` elements, if there are fewer than it has lanes, then zeros.
 template <class Format, class T = typename Format::Stored>
 FASTSR_INLINE inline Floats read(const T* from, ptrdiff_t stride, int count) {
-  if (stride == 1 && count >= kLanes) return Format::decode(load<Vector<T>>(from));
+  if (stride == 1 && count >= kLanes) return load_as<Format>(from);
   T lanes[kLanes] = {};
   for (int i = 0; i < std::min(count, kLanes); ++i) lanes[i] = from[i * stride];
-  return Format::decode(load<Vector<T>>(lanes));
+  return load_as<Format>(lanes);
 }
 
 template <class Format, class T = typename Format::Stored>
 FASTSR_INLINE inline void write(T* to, ptrdiff_t stride, int count, Floats vector) {
-  if (stride == 1 && count >= kLanes) return store(to, Format::encode(vector));
+  if (stride == 1 && count >= kLanes) return store_as<Format>(to, vector);
   T lanes[kLanes];
-  store(lanes, Format::encode(vector));
+  store_as<Format>(lanes, vector);
   for (int i = 0; i < std::min(count, kLanes); ++i) to[i * stride] = lanes[i];
 }
 
@@ -38,12 +38,12 @@ class Load : public SpanKernel {
     with_format(job.picture->dtype, [&]<class Format>(Format) {
       load_span<Format>(*job.picture,
                         pixel_at<typename Format::Stored>(*job.picture, y, columns.begin),
-                        job.own.at(y, columns.begin), job.own.pitch, columns.size());
+                        job.own.at<Real>(y, columns.begin), job.own.pitch, columns.size());
     });
   }
 
   template <class Format, class T>
-  static void load_span(const View view, const T* in, float* out, int pitch, int pixels) {
+  static void load_span(const View view, const T* in, Real* out, int pitch, int pixels) {
     const int channels = view.channels;
     if (channels == pitch && view.column_stride == pitch &&
         (view.channel_stride == 1 || pitch == 1)) {
@@ -53,8 +53,9 @@ class Load : public SpanKernel {
       for (int c = 0; c < channels; ++c) {
         for (int x = 0; x < pixels; x += kLanes) {
           const T* from = in + c * view.channel_stride + x * view.column_stride;
-          write<SingleFormat>(out + x * pitch + c, pitch, pixels - x,
-                              read<Format>(from, view.column_stride, pixels - x));
+          const Floats plane = read<Format>(from, view.column_stride, pixels - x);
+          for (int i = 0; i < std::min(pixels - x, kLanes); ++i)
+            out[(x + i) * pitch + c] = plane[i];
         }
       }
     } else if (view.column_stride == 1 && pixels > 1) {
@@ -92,7 +93,8 @@ class Store : public SpanKernel {
     with_format(job.picture->dtype, [&]<class Format>(Format) {
       auto* out =
           pixel_at<typename Format::Stored>(*job.picture, y * scale_, columns.begin * scale_);
-      const float* in = job.own.at(y, columns.begin);
+      const Real* in = job.own.at<Real>(y, columns.begin);
+      if constexpr (kIsHalf) require_finite(in, columns.size() * job.own.pitch);
       if (scale_ == 1 && job.own.channels >= kLanes) {
         store_vectors<Format>(*job.picture, in, out, job.own.pitch, columns.size());
       } else {
@@ -101,8 +103,17 @@ class Store : public SpanKernel {
     });
   }
 
+  // An overflow anywhere in the network reaches its result, unless a step saturates it rightly.
+  static void require_finite(const Real* numbers, int count) {
+    Floats zeros = {};
+    for (int i = 0; i < count; i += kLanes) zeros += load(numbers + i) * 0;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (zeros[lane] != 0) throw Overflow{};
+    }
+  }
+
   template <class Format, class T>
-  static void store_vectors(const View view, const float* in, T* out, int pitch, int pixels) {
+  static void store_vectors(const View view, const Real* in, T* out, int pitch, int pixels) {
     const int channels = view.channels;
     if (view.column_stride == 1 && pixels > 1) {
       for (int c = 0; c < channels; c += kLanes) {
@@ -129,15 +140,14 @@ class Store : public SpanKernel {
   }
 
   template <class Format, class T>
-  void store_shuffled(const View view, const float* in, T* out, int pitch, int pixels,
+  void store_shuffled(const View view, const Real* in, T* out, int pitch, int pixels,
                       Buffer& scratch) const {
     const T* encoded;
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, Real>) {
       encoded = in;
     } else {
       T* line = scratch.reserve<T>(pixels * pitch + kLanes);
-      for (int i = 0; i < pixels * pitch; i += kLanes)
-        store(line + i, Format::encode(load(in + i)));
+      for (int i = 0; i < pixels * pitch; i += kLanes) store_as<Format>(line + i, load(in + i));
       encoded = line;
     }
     for (int i = 0; i < scale_; ++i) {

@@ -15,6 +15,19 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
+// What the kernels compute in and the rows hold: float, or float16 where the CPU has its
+// arithmetic.
+using Real = std::remove_reference_t<decltype(Floats{}[0])>;
+constexpr bool kIsHalf = sizeof(Real) == 2;
+
+// With several vectors to a cache line, the kernels are bound by instructions and not by memory.
+// So they unroll further and leave prefetching to the hardware.
+#ifdef FASTSR_NARROW_VECTORS
+constexpr bool kNarrowVectors = true;
+#else
+constexpr bool kNarrowVectors = false;
+#endif
+
 template <class T, int kCount = kLanes>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * kCount)));
@@ -22,34 +35,62 @@ struct VectorOf {
 template <class T, int kCount = kLanes>
 using Vector = typename VectorOf<T, kCount>::Type;
 
+// Through memcpy, GCC would move vectors as integers, with fewer ways to address them.
+template <class V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V vector;
+};
+
 template <class V = Floats>
 FASTSR_INLINE inline V load(const void* from) {
-  V vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
+  return static_cast<const Unaligned<V>*>(from)->vector;
 }
 
 template <class V>
 FASTSR_INLINE inline void store(void* to, V vector) {
-  std::memcpy(to, &vector, sizeof vector);
+  static_cast<Unaligned<V>*>(to)->vector = vector;
 }
 
 template <class T>
 FASTSR_INLINE inline Vector<T> splat(T value) {
-  return value - Vector<T>{};
+  return [=]<int... kLane>(std::integer_sequence<int, kLane...>) FASTSR_INLINE {
+    return Vector<T>{(void(kLane), value)...};
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
+template <class To, class From>
+FASTSR_INLINE inline auto convert(From vector) {
+  return __builtin_convertvector(vector, Vector<To, sizeof vector / sizeof vector[0]>);
 }
 
 // Hides where a pointer came from. Otherwise the compiler keeps every address of an unrolled tile
 // as a variable of its own, and spills them all.
 template <class T>
-FASTSR_INLINE inline T* opaque(T* pointer) {
+FASTSR_INLINE inline T opaque(T pointer) {
   asm volatile("" : "+r"(pointer));
   return pointer;
 }
 
-// Both keep a NaN in `x`.
-inline Floats at_least(Floats x, Floats low) { return low > x ? low : x; }
-inline Floats at_most(Floats x, Floats high) { return high < x ? high : x; }
+// An instruction set may overload these four. All keep a NaN in `x`.
+template <class V>
+V at_least(V x, V low) {
+  return low > x ? low : x;
+}
+template <class V>
+V at_most(V x, V high) {
+  return high < x ? high : x;
+}
+
+// As in torch's max-pool, a NaN in `other` wins too.
+template <class V>
+V larger(V x, V other) {
+  return other == other ? at_least(x, other) : other;
+}
+
+template <class V>
+V leaky(V x, V slope) {
+  return x < 0 ? x * slope : x;
+}
 
 // Calls body(i) for each i below kCount as a constant, so that arrays indexed by it stay in
 // registers.
@@ -58,6 +99,16 @@ FASTSR_INLINE inline void unrolled(Body body) {
   [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) FASTSR_INLINE {
     (body(std::integral_constant<int, kIndex>{}), ...);
   }(std::make_integer_sequence<int, kCount>{});
+}
+
+// The same, or a plain loop.
+template <int kCount, bool kUnrolled, class Body>
+FASTSR_INLINE inline void repeated(Body body) {
+  if constexpr (kUnrolled) {
+    unrolled<kCount>(body);
+  } else {
+    for (int i = 0; i < kCount; ++i) body(i);
+  }
 }
 
 // Calls body(value) with a value from 1 to kMost as a constant.

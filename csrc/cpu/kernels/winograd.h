@@ -24,7 +24,7 @@ class WinogradConv : public Kernel {
         epilogue_(plan, stage),
         zeros_(kSide * in_pitch_),
         batch_(choose_batch()),
-        slot_((batch_ * std::max(in_pitch_, out_pitch_)) | (kCacheLine / sizeof(float))) {}
+        slot_((batch_ * std::max(in_pitch_, out_pitch_)) | (kCacheLine / sizeof(Real))) {}
 
   int row_step() const override { return kTile; }
 
@@ -44,8 +44,10 @@ class WinogradConv : public Kernel {
       tiles.for_each_block(batch, [&](const Block& block) {
         transform_inputs(job.values[source_], block, scratch);
       });
-      clear_spare_rows(scratch, batch.size());
-      look_ahead(job, tiles, batch, scratch);
+      if constexpr (!kNarrowVectors) {
+        clear_spare_rows(scratch, batch.size());
+        look_ahead(job, tiles, batch, scratch);
+      }
       multiply(scratch, batch.size());
       tiles.for_each_block(batch,
                            [&](const Block& block) { transform_outputs(job, block, scratch); });
@@ -60,26 +62,28 @@ class WinogradConv : public Kernel {
   static constexpr int kUnitsPitch = round_up(kPositions, kLanes);
 
   // One register tile keeps the slots smallest. It takes more to repay the setting up of a narrow
-  // layer, or the fetching of weights that do not stay in the core's own cache.
+  // layer or of narrow vectors, or the fetching of weights that do not stay in the core's own
+  // cache.
   int choose_batch() const {
-    if (weights_.bytes() > private_cache_bytes() * 2 / 3) return round_up(16, kTileRows);
+    if (kNarrowVectors || weights_.bytes() > private_cache_bytes() * 2 / 3)
+      return round_up(16, kTileRows);
     return std::max(in_pitch_, out_pitch_) <= 16 ? 2 * kTileRows : kTileRows;
   }
 
   struct Scratch {
     // Slot p + 1 holds the batch's inputs at position p. Their products go into slot p, whose own
     // inputs have just been used and are still in cache.
-    float* slots;
-    float* half;   // One tile between its passes, as [vector][column][row].
-    float* units;  // What a step of a scaled input is worth, as [tile][position].
+    Real* slots;
+    Real* half;   // One tile between its passes, as [vector][column][row].
+    Real* units;  // What a step of a scaled input is worth, as [tile][position].
     Prefetcher* prefetchers;
   };
 
   Scratch carve(Buffer& buffer) const {
     const size_t half = (kPositions + 1) * slot_, units = half + kPositions * in_pitch_;
     const size_t end = units + batch_ * kUnitsPitch;
-    float* start =
-        buffer.reserve<float>(end + loop_count(batch_) * sizeof(Prefetcher) / sizeof(float));
+    Real* start =
+        buffer.reserve<Real>(end + loop_count(batch_) * sizeof(Prefetcher) / sizeof(Real));
     return {start, start + half, start + units, reinterpret_cast<Prefetcher*>(start + end)};
   }
 
@@ -92,8 +96,13 @@ class WinogradConv : public Kernel {
     const ptrdiff_t pitch = in_pitch_, stride = pitch / Arithmetic::kChannelsPerWord;
     InputWindow<kTile> window(source, block, zeros_.data());
     for (int tile = block.tiles.begin; tile < block.tiles.end; ++tile, window.advance()) {
+      Real* const first = scratch.slots + slot_ + tile / kInterleaved * kInterleaved * stride +
+                          tile % kInterleaved * kLanes;
+      if (kNarrowVectors && window.has_every_column()) {
+        window.transform_unrolled(first, slot_);
+        continue;
+      }
       window.transform_columns(scratch.half);
-      float* const first = scratch.slots + slot_ + tile * stride;
       if constexpr (Weights::kScaled) {
         transform_and_scale_rows(scratch.half, first, scratch.units + tile * kUnitsPitch);
       } else {
@@ -102,14 +111,14 @@ class WinogradConv : public Kernel {
     }
   }
 
-  FASTSR_INLINE void transform_and_scale_rows(float* half, float* first, float* units) const {
+  FASTSR_INLINE void transform_and_scale_rows(Real* half, Real* first, Real* units) const {
     const ptrdiff_t pitch = in_pitch_, slot = slot_;
-    float scales[kPositions + kLanes];
+    Real scales[kPositions + kLanes];
     store(scales + kPositions, Floats{});
     for (int i = 0; i < kSide; ++i) {
       Floats squares[kSide] = {};
       for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
-        float* const row = half + c * kPositions + i * kLanes;
+        Real* const row = half + c * kPositions + i * kLanes;
         Transforms::transform_input([&](int j)
                                         FASTSR_INLINE { return load(row + j * kSide * kLanes); },
                                     [&](int j, Floats x) FASTSR_INLINE {
@@ -126,8 +135,8 @@ class WinogradConv : public Kernel {
     }
     for (int i = 0; i < kSide; ++i) {
       for (size_t c = 0; c < size_t(pitch); c += kLanes) {
-        const float* const row = opaque(half + c * kPositions + i * kLanes);
-        float* out = opaque(first + i * kSide * slot + c / Arithmetic::kChannelsPerWord);
+        const Real* const row = opaque(half + c * kPositions + i * kLanes);
+        Real* out = opaque(first + i * kSide * slot + c / Arithmetic::kChannelsPerWord);
         unrolled<kSide>([&](int j) FASTSR_INLINE {
           store(out, Arithmetic::encode(load(row + j * kSide * kLanes), scales[i * kSide + j]));
           out += slot;
@@ -151,7 +160,7 @@ class WinogradConv : public Kernel {
   void look_ahead(const Job& job, const Tiles<kTile>& tiles, Range batch,
                   const Scratch& scratch) const {
     Lookahead lookahead;
-    const size_t bytes = sizeof(float) * in_pitch_ * job.own.size[kRows] * job.own.size[kColumns];
+    const size_t bytes = sizeof(Real) * in_pitch_ * job.own.size[kRows] * job.own.size[kColumns];
     if (bytes > private_cache_bytes() / 3) {
       tiles.for_each_block(batch, [&](const Block& block) {
         lookahead.add(job.own, block.rows, block.columns);
@@ -175,7 +184,7 @@ class WinogradConv : public Kernel {
     const int depth = weights_.depth();
     const Prefetcher* prefetcher = scratch.prefetchers;
     const Word* matrix = weights_.matrix(0);
-    float* products = scratch.slots;
+    Real* products = scratch.slots;
     for (int position = 0; position < kPositions;
          ++position, matrix += matrix_size, products += slot) {
       const Word* const inputs = reinterpret_cast<const Word*>(products + slot);
@@ -183,23 +192,28 @@ class WinogradConv : public Kernel {
         for (int tile = 0; tile < tiles; tile += kTileRows) {
           RegisterTile<Arithmetic, kTileRows, vectors> sums{};
           const Word* weights = matrix + first * depth;
-          sums.add(opaque(inputs + tile * in_stride), in_stride, weights, depth, *prefetcher++);
-          float* const out = opaque(products + tile * out_stride + first);
-          const float* const units = scratch.units + tile * kUnitsPitch + position;
-          Floats weight_units[vectors];
+          const Word* const pixels = opaque(inputs + tile * in_stride);
+          if constexpr (kNarrowVectors) {
+            sums.template add_by_lane</*kFromZero=*/true>(pixels, kLanes, kInterleaved * kLanes,
+                                                          weights, depth);
+          } else {
+            sums.add(pixels, in_stride, weights, depth, *prefetcher++);
+          }
+          Real* const out = products + tile * out_stride + first;
           if constexpr (Weights::kScaled) {
+            Real* const to = opaque(out);
+            const Real* const units = scratch.units + tile * kUnitsPitch + position;
+            Floats weight_units[vectors];
             unrolled<vectors>([&](int v) FASTSR_INLINE {
               weight_units[v] = load(matrix + depth * out_stride + first + v * kLanes);
             });
-          }
-          sums.for_each([&](auto sum, int row, int c) FASTSR_INLINE {
-            if constexpr (Weights::kScaled) {
-              store(out + row * out_stride + c,
+            sums.for_each([&](auto sum, int row, int c) FASTSR_INLINE {
+              store(to + row * out_stride + c,
                     Arithmetic::decode(sum) * units[row * kUnitsPitch] * weight_units[c / kLanes]);
-            } else {
-              store(out + row * out_stride + c, sum);
-            }
-          });
+            });
+          } else {
+            sums.store_rows(out, out_stride);
+          }
         }
       });
     }
@@ -211,38 +225,48 @@ class WinogradConv : public Kernel {
     const int height = block.rows.size();
     const bool has_addend = epilogue_.addend != kNone;
     const Rows& addends = has_addend ? job.values[epilogue_.addend] : job.own;
-    float* out[kTile];
-    const float* addend[kTile];
+    Real* out[kTile];
+    const Real* addend[kTile];
     for (int i = 0; i < height; ++i) {
-      out[i] = job.own.at(block.rows.begin + i, block.columns.begin);
-      addend[i] = addends.at(block.rows.begin + i, block.columns.begin);
+      out[i] = job.own.at<Real>(block.rows.begin + i, block.columns.begin);
+      addend[i] = addends.at<Real>(block.rows.begin + i, block.columns.begin);
     }
     for (int tile = block.tiles.begin, x = 0; tile < block.tiles.end; ++tile, x += kTile) {
       const int width = std::min(kTile, block.columns.size() - x);
-      for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
-        Floats half[kTile][kSide];
-        for (int j = 0; j < kSide; ++j) {
-          const float* in = scratch.slots + j * slot + tile * pitch + c;
-          Transforms::transform_output([&](int i)
-                                           FASTSR_INLINE { return load(in + i * kSide * slot); },
-                                       [&](int i, Floats y) FASTSR_INLINE { half[i][j] = y; });
+      // A whole tile may be unrolled, and then it passes through registers.
+      const auto transform = [&](auto whole) FASTSR_INLINE {
+        for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
+          Floats half[kTile][kSide];
+          const Real* in = opaque(scratch.slots + tile * pitch + c);
+          repeated<kSide, whole>([&](int j) FASTSR_INLINE {
+            Transforms::transform_output([&](int i)
+                                             FASTSR_INLINE { return load(in + i * kSide * slot); },
+                                         [&](int i, Floats y) FASTSR_INLINE { half[i][j] = y; });
+            in = opaque(in + slot);
+          });
+          const Floats bias = load(&epilogue_.bias[c]), slope = load(&epilogue_.slope[c]);
+          repeated<kTile, whole>([&](int i) FASTSR_INLINE {
+            if (!whole && i >= height) return;
+            Floats row[kTile];
+            Transforms::transform_output([&](int j) FASTSR_INLINE { return half[i][j]; },
+                                         [&](int j, Floats y)
+                                             FASTSR_INLINE { row[j] = leaky(y + bias, slope); });
+            const auto along = [&](auto* start, auto visit) FASTSR_INLINE {
+              start = opaque(start + x * pitch + c);
+              unrolled<kTile>([&](int j) FASTSR_INLINE {
+                if (whole || j < width) [[likely]]
+                  visit(start + j * pitch, row[j]);
+              });
+            };
+            if (has_addend) along(addend[i], [](const Real* from, Floats& y) { y += load(from); });
+            along(out[i], [](Real* to, Floats y) { store(to, y); });
+          });
         }
-        const Floats bias = load(&epilogue_.bias[c]), slope = load(&epilogue_.slope[c]);
-        for (int i = 0; i < height; ++i) {
-          Floats row[kTile];
-          Transforms::transform_output([&](int j) FASTSR_INLINE { return half[i][j]; },
-                                       [&](int j, Floats y)
-                                           FASTSR_INLINE { row[j] = leaky(y + bias, slope); });
-          const auto along = [&](auto* start, auto visit) FASTSR_INLINE {
-            start = opaque(start + x * pitch + c);
-            unrolled<kTile>([&](int j) FASTSR_INLINE {
-              if (j < width) [[likely]]
-                visit(start + j * pitch, row[j]);
-            });
-          };
-          if (has_addend) along(addend[i], [](const float* from, Floats& y) { y += load(from); });
-          along(out[i], [](float* to, Floats y) { store(to, y); });
-        }
+      };
+      if (kNarrowVectors && width == kTile && height == kTile) {
+        transform(std::bool_constant<kNarrowVectors>{});
+      } else {
+        transform(std::false_type{});
       }
       const int left = block.columns.begin + x;
       epilogue_.rest.apply(job, block.rows, {left, left + width});
@@ -252,7 +276,7 @@ class WinogradConv : public Kernel {
   int source_, in_pitch_, out_pitch_;
   Weights weights_;
   Epilogue epilogue_;
-  std::vector<float> zeros_;
+  std::vector<Real> zeros_;
   int batch_;
   ptrdiff_t slot_;  // An odd number of cache lines, so that the slots spread over the cache.
 };

@@ -39,19 +39,21 @@ class WinogradWeights {
   const Word* units(int position) const { return matrix(position) + depth_ * pitch_; }
 
  private:
-  static void transform(const Floats* taps, auto out) {
-    Floats half[kSide][3];
+  static void transform(const Vector<float>* taps, auto out) {
+    Vector<float> half[kSide][3];
     for (int j = 0; j < 3; ++j) {
       ToomCook<kTile>::transform_kernel([&](int i) { return taps[3 * i + j]; },
-                                        [&](int i, Floats value) { half[i][j] = value; });
+                                        [&](int i, auto value) { half[i][j] = value; });
     }
     for (int i = 0; i < kSide; ++i) {
-      ToomCook<kTile>::transform_kernel([&](int j) { return half[i][j]; },
-                                        [&](int j, Floats value) { out(i * kSide + j, value); });
+      ToomCook<kTile>::transform_kernel(
+          [&](int j) { return half[i][j]; },
+          [&](int j, auto value) { out(i * kSide + j, convert<Real>(value)); });
     }
   }
 
-  void pack_vector(const std::vector<Floats>& taps, int first, size_t offset, size_t stride) {
+  void pack_vector(const std::vector<Vector<float>>& taps, int first, size_t offset,
+                   size_t stride) {
     const int inputs = taps.size() / 9;
     const auto put = [&](int position, int step, auto words) {
       store(const_cast<Word*>(matrix(position)) + offset + step * stride, words);
@@ -84,7 +86,7 @@ class WinogradWeights {
     Floats squares = {}, largest = splat(1e-30f);
     for (Floats weight : filter) largest = at_least(largest, at_least(weight, -weight));
     for (Floats weight : filter) squares += (weight / largest) * (weight / largest);
-    for (int lane = 0; lane < kLanes; ++lane) squares[lane] = std::sqrt(squares[lane]);
+    for (int lane = 0; lane < kLanes; ++lane) squares[lane] = std::sqrt(float{squares[lane]});
     return largest *
            at_least(squares / Arithmetic::kFilterNorm, splat(1 / Arithmetic::kLargestWeight));
   }
