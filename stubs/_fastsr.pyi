@@ -27,17 +27,21 @@ class Network:
         threads: int,
         fast: bool = False,
         progress: Callable[[float], object] | None = None,
+        openmp: int = 0,
     ) -> None:
         """Compute `target` from `source` on the CPU, without the GIL and in bounded memory.
 
         Each is uint8, uint16, float16, bfloat16 or float32, with any strides; they must not
         overlap. Integers span [0, 1] and are rounded and clamped; floats are not clamped.
         `progress` gets the finished share a few times a second. Its exceptions, and Ctrl-C, end
-        the run.
+        the run. Given the address of GOMP_parallel, it borrows that OpenMP runtime's threads.
         """
 
 def isa() -> str:
     """The CPU kernels in use."""
+
+def supported_isas() -> list[str]:
+    """The kernels that this CPU runs, from plainest to best."""
 
 def has_fast_kernels() -> bool:
     """Whether `fast` differs from exact with those kernels."""

@@ -35,11 +35,12 @@ bool holds(const Network& network, const std::vector<uintptr_t>& addresses) {
 }
 
 void run(const Network& network, const ViewFields& source, const ViewFields& target, int threads,
-         bool fast, const py::object& progress) {
+         bool fast, const py::object& progress, uintptr_t openmp) {
   const View from = to_view(source), to = to_view(target);
   {
     const py::gil_scoped_release released;
-    network.run(from, to, {threads, fast, python_progress(progress)});
+    network.run(from, to,
+                {threads, fast, python_progress(progress), reinterpret_cast<ThreadLender>(openmp)});
   }
   if (!progress.is_none()) progress(1.0);
 }
@@ -55,8 +56,9 @@ PYBIND11_MODULE(_fastsr, module) {
       .def("output_shape", &output_shape, "height"_a, "width"_a)
       .def("holds", &holds, "addresses"_a)
       .def("run", &run, "source"_a, "target"_a, "threads"_a, "fast"_a = false,
-           "progress"_a = py::none());
+           "progress"_a = py::none(), "openmp"_a = 0);
   module.def("isa", &cpu::isa_name);
+  module.def("supported_isas", &cpu::supported_isas);
   module.def("has_fast_kernels", [] { return cpu::isa().has_fast_kernels || cpu::half_isa(); });
   module.def("available_threads", &available_threads);
 }

@@ -28,17 +28,20 @@ struct Build {
   bool supported;
 };
 
-Build choose() {
-  const Build builds[] = {
+std::vector<Build> builds() {
+  return {
 #define FASTSR_BUILD(name, supported) {#name, &name::kIsa, static_cast<bool>(supported)},
 #include "cpu/builds.inc"
 #undef FASTSR_BUILD
   };
+}
+
+Build choose() {
   const char* variable = std::getenv("FASTSR_ISA");
   const std::string cap = variable ? variable : "";
   std::string names;
-  Build best = builds[0];
-  for (const Build& build : builds) {
+  Build best = builds()[0];
+  for (const Build& build : builds()) {
     if (build.supported) best = build;
     if (build.name == cap) return best;
     names += std::string(" ") + build.name;
@@ -56,6 +59,14 @@ const Build& chosen() {
 
 const Isa& isa() { return *chosen().isa; }
 const char* isa_name() { return chosen().name; }
+
+std::vector<std::string> supported_isas() {
+  std::vector<std::string> names;
+  for (const Build& build : builds()) {
+    if (build.supported) names.push_back(build.name);
+  }
+  return names;
+}
 
 #ifdef FASTSR_HAS_NEON_HALF
 namespace neon_half {

@@ -8,6 +8,9 @@ namespace fastsr::cpu {
 const Isa& isa();
 const char* isa_name();
 
+// The names of all that this CPU runs, from plainest to best.
+std::vector<std::string> supported_isas();
+
 // The same kernels in float16 throughout, or null where the CPU lacks that arithmetic.
 const Isa* half_isa();
 

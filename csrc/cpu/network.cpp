@@ -20,6 +20,29 @@ void prepare_pages(const View& target) {
   if (last + 1 == count) prefer_huge_pages(target.data, count * size_of(target.dtype));
 }
 
+void run_batch(const Stream& stream, const View& source, const View& target, Workspace& workspace,
+               const RunOptions& options) {
+  const int threads = options.threads;
+  const auto report = [&](double pictures) {
+    if (options.progress) options.progress(pictures / source.batch);
+  };
+
+  int64_t done = 0;
+  while (source.height * source.width <= kSmallPicturePixels && source.batch - done >= threads &&
+         threads > 1) {
+    const int count = std::min<int64_t>((source.batch - done) / threads, 32) * threads;
+    workspace.team.run(count, [&](int index, int member) {
+      stream.run(source.picture(done + index), target.picture(done + index),
+                 {workspace, member, /*with_team=*/false}, [](double) {});
+    });
+    report(done += count);
+  }
+  for (; done < source.batch; ++done) {
+    stream.run(source.picture(done), target.picture(done), {workspace, 0, /*with_team=*/true},
+               [&](double share) { report(done + share); });
+  }
+}
+
 }  // namespace
 
 Network::Network(Graph graph) : plan_(make_plan(std::move(graph))) {}
@@ -61,26 +84,8 @@ void Network::run_on(const Isa& isa, const View& source, const View& target,
   if (source.batch == 0) return;
   prepare_pages(target);
   const Stream stream(isa, plan_, sizes, kernels_for(isa, sizes, options.fast), threads);
-  const WorkspaceLease lease(threads);
-  Workspace& workspace = *lease;
-  const auto report = [&](double pictures) {
-    if (options.progress) options.progress(pictures / source.batch);
-  };
-
-  int64_t done = 0;
-  while (source.height * source.width <= kSmallPicturePixels && source.batch - done >= threads &&
-         threads > 1) {
-    const int count = std::min<int64_t>((source.batch - done) / threads, 32) * threads;
-    workspace.team.run(count, [&](int index, int member) {
-      stream.run(source.picture(done + index), target.picture(done + index),
-                 {workspace, member, /*with_team=*/false}, [](double) {});
-    });
-    report(done += count);
-  }
-  for (; done < source.batch; ++done) {
-    stream.run(source.picture(done), target.picture(done), {workspace, 0, /*with_team=*/true},
-               [&](double share) { report(done + share); });
-  }
+  const WorkspaceLease lease(threads, options.lender);
+  (*lease).team.assemble([&] { run_batch(stream, source, target, *lease, options); });
 }
 
 }  // namespace fastsr::cpu

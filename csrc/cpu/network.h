@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "cpu/kernel.h"
+#include "engine/team.h"
 
 namespace fastsr::cpu {
 
@@ -14,6 +15,7 @@ struct RunOptions {
   bool fast = false;
   // Called often, on the caller's thread, with the finished share. It may throw to end the run.
   std::function<void(double)> progress;
+  ThreadLender lender = nullptr;
 };
 
 // Any number of threads may run one network at once.

@@ -5,7 +5,11 @@
 namespace fastsr::cpu {
 
 RowStore::RowStore(std::vector<Rows> values, int number_size, Arena& arena)
-    : values_(std::move(values)), arena_(arena), first_held_(values_.size()) {
+    : values_(std::move(values)),
+      places_(values_.size()),
+      number_size_(number_size),
+      arena_(arena),
+      first_held_(values_.size()) {
   arena.reset();
   const size_t line = kCacheLine / number_size;
   for (const Rows& value : values_) {
@@ -19,6 +23,17 @@ RowStore::RowStore(std::vector<Rows> values, int number_size, Arena& arena)
     pool->row_bytes = std::max(pool->row_bytes, (lines | 1) * kCacheLine);
     pool_of_.push_back(pool - pools_.begin());
   }
+}
+
+bool RowStore::place_in(int value, const View& picture) {
+  const Rows& rows = values_[value];
+  // A pixel of less than a cache line could be one of those whose rows may be overrun.
+  const bool fits = picture.dtype == Dtype::kFloat32 && number_size_ == sizeof(float) &&
+                    picture.channels == rows.channels && picture.channel_stride == 1 &&
+                    picture.column_stride == rows.channels && rows.pitch == rows.channels &&
+                    rows.pitch * sizeof(float) >= kCacheLine;
+  if (fits) places_[value] = &picture;
+  return fits;
 }
 
 void RowStore::grow_ring(int value, Range held, int needed) {
@@ -35,6 +50,13 @@ void RowStore::hold(int value, Range range) {
   if (!rows.ring || needed > rows.ring_mask + 1) {
     grow_ring(value, {first_held_[value], range.begin}, needed);
   }
+  if (const View* picture = places_[value]) {
+    float* const left =
+        static_cast<float*>(picture->data) + rows.columns.begin * picture->column_stride;
+    for (int y = range.begin; y < range.end; ++y)
+      rows.ring[y & rows.ring_mask] = left + y * picture->row_stride;
+    return;
+  }
   Pool& pool = pools_[pool_of_[value]];
   // Reused rows keep their order, so that each thread meets those that are in its own cache.
   const size_t kept = pool.free.size() - std::min<size_t>(pool.free.size(), range.size());
@@ -48,7 +70,7 @@ void RowStore::hold(int value, Range range) {
 
 void RowStore::release(int value, Range range) {
   const Rows& rows = values_[value];
-  for (int y = range.begin; y < range.end; ++y) {
+  for (int y = range.begin; y < range.end && !places_[value]; ++y) {
     pools_[pool_of_[value]].free.push_back(rows.ring[y & rows.ring_mask]);
   }
   first_held_[value] = range.end;

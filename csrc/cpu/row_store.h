@@ -14,6 +14,9 @@ class RowStore {
 
   const Rows* values() const { return values_.data(); }
 
+  // Lets a value live in the caller's picture, if that is laid out as rows of floats would be.
+  bool place_in(int value, const View& picture);
+
   // For each value, both go from top to bottom without gaps.
   void hold(int value, Range rows);
   void release(int value, Range rows);
@@ -28,6 +31,8 @@ class RowStore {
   void grow_ring(int value, Range held, int needed);
 
   std::vector<Rows> values_;
+  std::vector<const View*> places_;
+  int number_size_;
   Arena& arena_;
   std::vector<Pool> pools_;
   std::vector<int> pool_of_, first_held_;

@@ -112,13 +112,15 @@ void Stream::run(const View& source, const View& target, const Crew& crew,
     }
     RowStore store(std::move(layout), isa_.number_size, crew.workspace.arenas[crew.member]);
     const Rows* values = store.values();
+    const bool loads = !store.place_in(0, source), stores = !last || !store.place_in(last, target);
     int64_t rows_done = 0, rows_in_all = 0;
     for (const Size& size : sizes_) rows_in_all += size[kRows];
 
     const auto compute = [&](int value, Range rows) {
       store.hold(value, rows);
-      run_job(*kernels_[value], {values, values[value], rows, columns[value], &source}, crew);
-      if (value == last)
+      if (value || loads)
+        run_job(*kernels_[value], {values, values[value], rows, columns[value], &source}, crew);
+      if (value == last && stores)
         run_job(*kernels_.back(), {values, values[last], rows, columns[last], &target}, crew);
       rows_done += rows.size();
     };

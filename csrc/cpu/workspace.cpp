@@ -10,6 +10,7 @@ namespace {
 constexpr size_t kMaxIdle = 4;
 
 struct Shelf {
+  bool forked = false;
   std::mutex mutex;
   std::vector<std::unique_ptr<Workspace>> idle;  // The most recently used is last.
 };
@@ -17,19 +18,24 @@ struct Shelf {
 // Never destroyed: at exit other threads may still be running, and a forked child has none of the
 // teams' threads to join, so it starts with a new shelf.
 Shelf* shelf = [] {
-  pthread_atfork(nullptr, nullptr, [] { shelf = new Shelf; });
+  pthread_atfork(nullptr, nullptr, [] {
+    shelf = new Shelf;
+    shelf->forked = true;
+  });
   return new Shelf;
 }();
 
 }  // namespace
 
-WorkspaceLease::WorkspaceLease(int threads) {
+WorkspaceLease::WorkspaceLease(int threads, ThreadLender lender) {
+  if (shelf->forked) lender = nullptr;  // GNU OpenMP would wait for its parent's threads.
   const std::lock_guard lock(shelf->mutex);
   auto& idle = shelf->idle;
-  const auto fit = std::find_if(idle.rbegin(), idle.rend(),
-                                [&](const auto& each) { return each->team.size() == threads; });
+  const auto fit = std::find_if(idle.rbegin(), idle.rend(), [&](const auto& each) {
+    return each->team.size() == threads && each->team.lender() == lender;
+  });
   if (fit == idle.rend()) {
-    workspace_ = std::make_unique<Workspace>(threads);
+    workspace_ = std::make_unique<Workspace>(threads, lender);
   } else {
     workspace_ = std::move(*fit);
     idle.erase(std::next(fit).base());

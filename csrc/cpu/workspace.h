@@ -6,7 +6,8 @@
 namespace fastsr::cpu {
 
 struct Workspace {
-  explicit Workspace(int threads) : team(threads), scratch(threads), arenas(threads) {}
+  Workspace(int threads, ThreadLender lender)
+      : team(threads, lender), scratch(threads), arenas(threads) {}
 
   Team team;
   std::vector<Buffer> scratch;  // One of each for every member of the team.
@@ -16,7 +17,7 @@ struct Workspace {
 // Borrows an idle workspace, or makes one: concurrent callers never wait for each other.
 class WorkspaceLease {
  public:
-  explicit WorkspaceLease(int threads);
+  explicit WorkspaceLease(int threads, ThreadLender lender = nullptr);
   ~WorkspaceLease();
 
   Workspace& operator*() const { return *workspace_; }

@@ -51,7 +51,7 @@ int Team::Stretch::claim(bool from_front) {
   }
 }
 
-Team::Team(int size) : stretches_(size) {}
+Team::Team(int size, ThreadLender lender) : stretches_(size), lender_(lender) {}
 
 Team::~Team() {
   closing_ = true;
@@ -59,11 +59,30 @@ Team::~Team() {
   for (std::thread& thread : threads_) thread.join();
 }
 
+void Team::assemble(const std::function<void()>& jobs) {
+  if (!lender_ || size() == 1) return jobs();
+  std::atomic<int> members = 1;
+  std::exception_ptr failure;
+  auto join = [&, leader = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() != leader) return serve(members++);
+    try {
+      jobs();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    closing_ = true;
+    announce();
+  };
+  closing_ = false;
+  lender_([](void* data) { (*static_cast<decltype(join)*>(data))(); }, &join, size(), 0);
+  if (failure) std::rethrow_exception(failure);
+}
+
 void Team::announce() {
   ++jobs_;
   if (sleepers_ == 0) return;
   // A sleeper checks `jobs_` under the lock, so after this it has either seen it or is waiting.
-  std::lock_guard{mutex_};
+  mutex_.lock(), mutex_.unlock();
   wake_.notify_all();
 }
 
@@ -72,7 +91,7 @@ void Team::share(int count, const void* task, Call call) {
     for (int index = 0; index < count; ++index) call(task, index, 0);
     return;
   }
-  for (int member = threads_.size() + 1; member < size(); ++member) {
+  for (int member = threads_.size() + 1; member < size() && !lender_; ++member) {
     threads_.emplace_back(&Team::serve, this, member);
   }
   task_ = task, call_ = call;

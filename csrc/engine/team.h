@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -11,6 +12,11 @@
 #include "engine/memory.h"
 
 namespace fastsr {
+
+// Calls function(data) on up to `threads` threads, the caller's among them, and waits for them.
+// This is OpenMP's GOMP_parallel, which the GNU, LLVM and Intel runtimes all have.
+using ThreadLender = void (*)(void (*function)(void*), void* data, unsigned threads,
+                              unsigned flags);
 
 // Threads that share the tasks of one caller at a time. The caller is member 0.
 //
@@ -22,10 +28,16 @@ namespace fastsr {
 // task. Threads are not pinned, so each job asks anew which members those are.
 class Team {
  public:
-  explicit Team(int size);
+  // With a lender the team has no threads of its own. Under torch they would compete with
+  // OpenMP's, which spin for milliseconds after each of its ops.
+  explicit Team(int size, ThreadLender lender = nullptr);
   ~Team();
 
   int size() const { return stretches_.size(); }
+  ThreadLender lender() const { return lender_; }
+
+  // Calls `jobs` with the members at hand. Borrowed threads take part in run() only within this.
+  void assemble(const std::function<void()>& jobs);
 
   // Calls task(index, member) for every index below `count`, and rethrows the first failure.
   template <class Task>
@@ -53,6 +65,7 @@ class Team {
   void announce();
 
   std::vector<Stretch> stretches_;
+  ThreadLender lender_;
   std::vector<std::thread> threads_;
 
   // Read only after a claim, which proves that their job is still running.

@@ -111,8 +111,7 @@ class DirectConv : public SpanKernel {
         }
         const Real* const start = run.start + x * run.stride;
         if constexpr (kNarrowVectors) {
-          tile.template add_by_lane</*kFromZero=*/false>(start, run.stride, kLanes, weights,
-                                                         run.length);
+          tile.add_by_lane(start, run.stride, weights, run.length);
         } else {
           tile.add(start, run.stride, weights, run.length, [] {});
         }

@@ -20,8 +20,8 @@ struct Int16 {
   // Both leave room for the rough root and for rounding.
   static constexpr float kPixelNorm = 32'600, kFilterNorm = 65'000, kLargestWeight = 32'767;
 
-  FASTSR_INLINE static Sum add_product(Sum sum, Word pixel, Ints weights) {
-    return add_pair_products(sum, weights, splat(pixel));
+  FASTSR_INLINE static Sum add_product(Sum sum, Ints pixel, Ints weights) {
+    return add_pair_products(sum, weights, pixel);
   }
 
   // Leaves the nearest integer in the low 16 bits.

@@ -10,11 +10,13 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-FASTSR_INLINE inline void prefetch(const Real* start, ptrdiff_t ahead, ptrdiff_t count) {
+// `count` elements, from `ahead` of `start`. They need not exist.
+template <class T>
+FASTSR_INLINE inline void prefetch(const T* start, ptrdiff_t ahead, ptrdiff_t count) {
   if constexpr (kNarrowVectors) return;
-  const uintptr_t address = reinterpret_cast<uintptr_t>(start) + ahead * sizeof(Real);
+  const uintptr_t address = reinterpret_cast<uintptr_t>(start) + ahead * sizeof(T);
 #pragma GCC unroll 4
-  for (size_t offset = 0; offset < count * sizeof(Real); offset += kCacheLine) {
+  for (size_t offset = 0; offset < count * sizeof(T); offset += kCacheLine) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + offset));
   }
 }

@@ -13,8 +13,8 @@ struct Plain {
   static constexpr int kChannelsPerWord = 1;
   static constexpr double kCost = 1;  // Of a product.
 
-  FASTSR_INLINE static Sum add_product(Sum sum, Word pixel, Floats weights) {
-    return sum + splat(pixel) * weights;
+  FASTSR_INLINE static Sum add_product(Sum sum, Floats pixel, Floats weights) {
+    return sum + pixel * weights;
   }
 };
 
@@ -57,28 +57,52 @@ struct RegisterTile {
   }
 
 #ifdef FASTSR_NARROW_VECTORS
-  // As add(), with one load for kLanes steps of a row. A row's vectors are `advance` words apart.
-  template <bool kFromZero>
-  FASTSR_INLINE void add_by_lane(const Real* pixels, ptrdiff_t stride, int advance,
-                                 const Real*& weights, unsigned depth) {
-    const auto take_vector = [&](auto first) FASTSR_INLINE {
+  // As add(), with one load for kLanes steps of a row.
+  FASTSR_INLINE void add_by_lane(const Real* pixels, ptrdiff_t stride, const Real*& weights,
+                                 unsigned depth) {
+    for (const Real* end = pixels + depth / kLanes * kLanes; pixels != end;) {
       Floats rows[kRows];
       unrolled<kRows>([&](int row) FASTSR_INLINE { rows[row] = load(pixels + row * stride); });
-      pixels = opaque(pixels + advance);
-      unrolled<kLanes>([&](auto lane) FASTSR_INLINE {
-        const auto step = load_together<kVectors>(weights);
-        weights = opaque(weights + kVectors * kLanes);
-        for_each([&](Floats& sum, int row, int c) FASTSR_INLINE {
-          add_lane_product<lane, first && lane == 0>(sum, rows[row], step.val[c / kLanes]);
-        });
-      });
+      pixels = opaque(pixels + kLanes);
+      add_lanes</*kStart=*/false>(rows, weights);
+    }
+    if (depth % kLanes) add(pixels, stride, weights, depth % kLanes, [] {});
+  }
+
+  // The whole product, for rows that alternate vector by vector. The sums must be zero.
+  FASTSR_INLINE void multiply_interleaved(const Real* pixels, const Real* weights, unsigned depth) {
+    const auto take_vectors = [&](auto start) FASTSR_INLINE {
+      Floats rows[kRows];
+      load_next(pixels, rows);
+      add_lanes<start>(rows, weights);
     };
-    const Real* const end = pixels + depth / kLanes * advance;
-    if (kFromZero && pixels != end) [[likely]]
-      take_vector(std::true_type{});
-    while (pixels != end) take_vector(std::false_type{});
+    const Real* const end = pixels + depth / kLanes * kLanes * kRows;
+    if (pixels != end) [[likely]]
+      take_vectors(std::true_type{});
+    while (pixels != end) take_vectors(std::false_type{});
     if (depth % kLanes) [[unlikely]]
-      add(pixels, stride, weights, depth % kLanes, [] {});
+      add(pixels, kLanes, weights, depth % kLanes, [] {});
+  }
+
+  template <bool kStart>
+  FASTSR_INLINE void add_lanes(const Floats (&rows)[kRows], const Real*& weights) {
+    unrolled<kLanes>([&](auto lane) FASTSR_INLINE {
+      Floats step[kVectors];
+      load_next(weights, step);
+      for_each([&](Floats& sum, int row, int c) FASTSR_INLINE {
+        add_lane_product<lane, kStart && lane == 0>(sum, rows[row], step[c / kLanes]);
+      });
+    });
+  }
+
+  // Up to four vectors an instruction, each of which also moves `from` on.
+  template <int kCount, int kDone = 0>
+  FASTSR_INLINE static void load_next(const Real*& from, Floats (&vectors)[kCount]) {
+    constexpr int kNow = std::min(kCount - kDone, 4);
+    const auto loaded = load_together<kNow>(from);
+    from = opaque(from + kNow * kLanes);
+    unrolled<kNow>([&](int i) FASTSR_INLINE { vectors[kDone + i] = loaded.val[i]; });
+    if constexpr (kDone + kNow < kCount) load_next<kCount, kDone + kNow>(from, vectors);
   }
 #endif
 
@@ -87,6 +111,10 @@ struct RegisterTile {
   FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth,
                          auto meanwhile) {
     const Word* const end = pixels + depth;
+    if constexpr (kVectors == 1 && kLanes == 16) {
+      if (depth % 2 == 0 && depth * Arithmetic::kChannelsPerWord >= kLanes)
+        return add_in_pairs(pixels, stride, weights, depth, meanwhile);
+    }
     do {
       Vector<Word> step[kVectors];
       unrolled<kVectors>([&](auto v) FASTSR_INLINE {
@@ -95,11 +123,34 @@ struct RegisterTile {
           __builtin_prefetch(weights + v * kLanes + 512);
       });
       for_each([&](auto& sum, int row, int channel) FASTSR_INLINE {
-        sum = Arithmetic::add_product(sum, pixels[row * stride], step[channel / kLanes]);
+        sum = Arithmetic::add_product(sum, splat(pixels[row * stride]), step[channel / kLanes]);
       });
       weights += kVectors * kLanes;
       unrolled<Arithmetic::kChannelsPerWord>([&](int) FASTSR_INLINE { meanwhile(); });
     } while (++pixels != end);
+  }
+
+  // With one vector of outputs, add() is bound by a load for each product. Here a load spreads two
+  // steps of a row over alternate lanes, and meets the even and the odd channels' weights for both.
+  FASTSR_INLINE void add_in_pairs(const Word* pixels, ptrdiff_t stride, const Word*& weights,
+                                  int depth, auto meanwhile) {
+    using Sum = typename Arithmetic::Sum;
+    Sum halves[kRows][2] = {};
+    for (const Word* const end = pixels + depth; pixels != end;
+         pixels += 2, weights += 2 * kLanes) {
+      Sum even = load<Sum>(weights), odd = load<Sum>(weights + kLanes);
+      exchange<1>(even, odd);
+      unrolled<kRows>([&](int row) FASTSR_INLINE {
+        const Sum pair = splat_pair<Sum>(pixels + row * stride);
+        halves[row][0] = Arithmetic::add_product(halves[row][0], pair, even);
+        halves[row][1] = Arithmetic::add_product(halves[row][1], pair, odd);
+      });
+      unrolled<2 * Arithmetic::kChannelsPerWord>([&](int) FASTSR_INLINE { meanwhile(); });
+    }
+    unrolled<kRows>([&](int row) FASTSR_INLINE {
+      exchange<1>(halves[row][0], halves[row][1]);
+      sums[row][0] += halves[row][0] + halves[row][1];
+    });
   }
 
   FASTSR_INLINE void store_rows(Real* to, ptrdiff_t stride) {

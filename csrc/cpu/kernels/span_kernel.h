@@ -7,7 +7,7 @@
 namespace fastsr::cpu::FASTSR_ISA {
 
 // Long enough to hide the cost of claiming a task, short enough to leave no thread waiting long.
-constexpr double kTaskCycles = 20'000;
+constexpr double kTaskCycles = 6'000;
 
 // A kernel that computes each row in spans short enough for the first-level cache.
 class SpanKernel : public Kernel {

@@ -5,9 +5,14 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-// How many tiles' transformed inputs alternate, vector by vector. A register tile of narrow vectors
-// then loads them in pairs.
+// How many tiles alternate, vector by vector, at each position. A register tile of narrow vectors
+// then moves several rows with one instruction.
 constexpr int kInterleaved = kNarrowVectors ? kTileRows : 1;
+
+// Where a tile's first vector is, among those of a batch.
+constexpr ptrdiff_t place_in_slot(int tile, ptrdiff_t pitch) {
+  return tile / kInterleaved * kInterleaved * pitch + tile % kInterleaved * kLanes;
+}
 
 // Tiles that lie side by side: their pixels, and their places in a batch.
 struct Block {

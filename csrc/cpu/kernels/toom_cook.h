@@ -33,7 +33,7 @@ class ToomCook {
     constexpr float kAtZero = 1 / vanishing(kPairs)[0];
     out(0, g0 * kAtZero);
     unrolled<kPairs>([&](auto pair) FASTSR_INLINE {
-      constexpr double kPoint = point(pair), kScale = 1 / derivative(pair);
+      constexpr double kPoint = point(pair), kScale = absorbed(pair) / derivative(pair);
       const auto even = g0 * float(kScale) + g2 * float(kScale * kPoint * kPoint);
       const auto odd = g1 * float(kScale * kPoint);
       out(1 + 2 * pair, even + odd);
@@ -49,12 +49,12 @@ class ToomCook {
       parts[0][pair] = plus + minus, parts[1][pair] = plus - minus;
     });
     unrolled<kOutputs>([&](auto i) FASTSR_INLINE {
-      constexpr Real kFirst = power(point(0), i);
+      constexpr Real kFirst = power(point(0), i) / absorbed(0);
       auto sum = parts[i % 2][0] * kFirst;
       if constexpr (i == 0) sum += in(0);
       if constexpr (i == kOutputs - 1) sum += in(kInputs - 1);
       unrolled<kPairs - 1>([&](auto k) FASTSR_INLINE {
-        constexpr Real kFactor = power(point(k + 1), i);
+        constexpr Real kFactor = power(point(k + 1), i) / absorbed(k + 1);
         sum += parts[i % 2][k + 1] * kFactor;
       });
       out(i, sum);
@@ -70,6 +70,10 @@ class ToomCook {
     if (kOutputs == 4) return pair == 0 ? std::numbers::sqrt2 : std::numbers::sqrt2 / 2;
     return pair == 0 ? 1 : pair == 1 ? 2 : 0.5;
   }
+
+  // A factor that moves from a pair's outputs into its weights. It turns the second output into a
+  // plain sum, which saves NEON an instruction.
+  static constexpr double absorbed(int pair) { return kNarrowVectors ? point(pair) : 1; }
 
   static constexpr double power(double base, int exponent) {
     return exponent ? base * power(base, exponent - 1) : 1;

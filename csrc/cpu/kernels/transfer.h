@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/dtypes.h"
+#include "cpu/kernels/lookahead.h"
 #include "cpu/kernels/span_kernel.h"
 #include "cpu/kernels/strided_copy.h"
 
@@ -64,6 +65,7 @@ class Load : public SpanKernel {
           Floats square[kLanes];
           unrolled<kLanes>([&](auto i) FASTSR_INLINE {
             const T* from = in + (c + i) * view.channel_stride + x;
+            prefetch(from, view.row_stride, 1);  // Planes are too many for the hardware to follow.
             square[i] = c + i < channels ? read<Format>(from, 1, pixels - x) : Floats{};
           });
           transpose(square);
@@ -125,6 +127,7 @@ class Store : public SpanKernel {
           transpose(square);
           unrolled<kLanes>([&](auto i) FASTSR_INLINE {
             T* to = out + (c + i) * view.channel_stride + x;
+            prefetch(to, view.row_stride, 1);
             if (c + i < channels) write<Format>(to, 1, pixels - x, square[i]);
           });
         }

@@ -71,6 +71,12 @@ FASTSR_INLINE inline T opaque(T pointer) {
   return pointer;
 }
 
+// Two adjacent 32-bit numbers, in turn across the lanes.
+template <class V>
+FASTSR_INLINE inline V splat_pair(const void* from) {
+  return V(Vector<uint64_t, sizeof(V) / 8>{} + load<uint64_t>(from));
+}
+
 // An instruction set may overload these four. All keep a NaN in `x`.
 template <class V>
 V at_least(V x, V low) {
@@ -121,15 +127,15 @@ FASTSR_INLINE inline void with_constant(int value, Body body) {
 }
 
 // Transposes every 2x2 block of kSpan-lane runs between two vectors.
-template <int kSpan>
-FASTSR_INLINE inline void exchange(Floats& a, Floats& b) {
+template <int kSpan, class V>
+FASTSR_INLINE inline void exchange(V& a, V& b) {
   [&]<int... kLane>(std::integer_sequence<int, kLane...>) FASTSR_INLINE {
 #ifdef __clang__
 #define FASTSR_SHUFFLE(...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
 #define FASTSR_SHUFFLE(...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
 #endif
-    const Floats low = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane - kSpan : kLane)...);
+    const V low = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane - kSpan : kLane)...);
     b = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane : kLane + kSpan)...);
     a = low;
 #undef FASTSR_SHUFFLE

@@ -96,8 +96,7 @@ class WinogradConv : public Kernel {
     const ptrdiff_t pitch = in_pitch_, stride = pitch / Arithmetic::kChannelsPerWord;
     InputWindow<kTile> window(source, block, zeros_.data());
     for (int tile = block.tiles.begin; tile < block.tiles.end; ++tile, window.advance()) {
-      Real* const first = scratch.slots + slot_ + tile / kInterleaved * kInterleaved * stride +
-                          tile % kInterleaved * kLanes;
+      Real* const first = scratch.slots + slot_ + place_in_slot(tile, stride);
       if (kNarrowVectors && window.has_every_column()) {
         window.transform_unrolled(first, slot_);
         continue;
@@ -193,13 +192,16 @@ class WinogradConv : public Kernel {
           RegisterTile<Arithmetic, kTileRows, vectors> sums{};
           const Word* weights = matrix + first * depth;
           const Word* const pixels = opaque(inputs + tile * in_stride);
+          Real* const out = products + tile * out_stride + first * kInterleaved;
           if constexpr (kNarrowVectors) {
-            sums.template add_by_lane</*kFromZero=*/true>(pixels, kLanes, kInterleaved * kLanes,
-                                                          weights, depth);
-          } else {
-            sums.add(pixels, in_stride, weights, depth, *prefetcher++);
+            sums.multiply_interleaved(pixels, weights, depth);
+            Real* const to = opaque(out);
+            unrolled<vectors * kTileRows>([&](int i) FASTSR_INLINE {
+              store(to + i * kLanes, sums.sums[i % kTileRows][i / kTileRows]);
+            });
+            continue;
           }
-          Real* const out = products + tile * out_stride + first;
+          sums.add(pixels, in_stride, weights, depth, *prefetcher++);
           if constexpr (Weights::kScaled) {
             Real* const to = opaque(out);
             const Real* const units = scratch.units + tile * kUnitsPitch + position;
@@ -237,7 +239,7 @@ class WinogradConv : public Kernel {
       const auto transform = [&](auto whole) FASTSR_INLINE {
         for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
           Floats half[kTile][kSide];
-          const Real* in = opaque(scratch.slots + tile * pitch + c);
+          const Real* in = opaque(scratch.slots + place_in_slot(tile, pitch) + c * kInterleaved);
           repeated<kSide, whole>([&](int j) FASTSR_INLINE {
             Transforms::transform_output([&](int i)
                                              FASTSR_INLINE { return load(in + i * kSide * slot); },

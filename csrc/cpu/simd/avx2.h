@@ -23,6 +23,8 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
+inline Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }
+inline Floats at_most(Floats x, Floats high) { return _mm256_min_ps(high, x); }
 inline Floats rough_inverse_root(Floats x) { return _mm256_rsqrt_ps(x); }
 
 }  // namespace fastsr::cpu::FASTSR_ISA

@@ -23,7 +23,9 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-// The masked form compiles to the plain one, without GCC 12's false warning about that.
+// The masked forms compile to the plain ones, without GCC 12's false warning about those.
+inline Floats at_least(Floats x, Floats low) { return _mm512_maskz_max_ps(-1, low, x); }
+inline Floats at_most(Floats x, Floats high) { return _mm512_maskz_min_ps(-1, high, x); }
 inline Floats rough_inverse_root(Floats x) { return _mm512_maskz_rsqrt14_ps(-1, x); }
 
 }  // namespace fastsr::cpu::FASTSR_ISA
