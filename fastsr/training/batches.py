@@ -135,7 +135,8 @@ def _with_faithful_target(pattern: np.ndarray, scale: int) -> Pair:
 
 
 def _augment(pair: Pair, recipe: Recipe, rng: Generator) -> Pair:
-    mirror, quarter_turns = rng.choice([1, -1]), rng.integers(4) if recipe.flips == "all" else 0
+    mirror = rng.choice([1, -1])
+    quarter_turns = int(rng.integers(4)) if recipe.flips == "all" else 0
     channels = rng.permutation(3) if rng.random() < recipe.recoloured else slice(None)
     small, large = (np.rot90(part[:, ::mirror], quarter_turns)[..., channels] for part in pair)
     return small, large

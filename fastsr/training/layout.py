@@ -61,7 +61,7 @@ def _files(folder: Path, recipe: Recipe) -> list[Files]:
     targets, inputs = _pictures(folder), _input_folder(folder, recipe)
     if inputs is None:
         return [Files(target) for target in targets]
-    matches = {}
+    matches: dict[Path, Path] = {}
     for parent, siblings in groupby(targets, lambda path: path.parent):
         matches |= match_inputs(list(siblings), inputs / parent.relative_to(folder), recipe.scale)
     return [Files(*pair) for pair in matches.items()]

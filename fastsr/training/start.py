@@ -32,15 +32,12 @@ def at_scale(model: Model, scale: int) -> Model:
     """Only the last convolution knows the scale: resample its grid of sub-pixel positions."""
     if scale == model.scale:
         return model
-    last = convolutions(model)[-1]
-    state = model.state_dict(keep_vars=True)
-    for name, value in state.items():
-        if value is last.weight or value is last.bias:
-            grid = value.reshape(-1, model.scale**2, value[0].numel()).mT.unflatten(
-                2, (model.scale, -1)
-            )
-            grid = F.interpolate(grid, (scale, scale), mode="bilinear")
-            state[name] = grid.flatten(2).mT.reshape(-1, *value.shape[1:])
+    last, state = convolutions(model)[-1], model.state_dict()
+    prefix = next(name for name, module in model.named_modules() if module is last)
+    for name, value in last.named_parameters(prefix):
+        grid = value.reshape(-1, model.scale, model.scale, value[0].numel()).permute(0, 3, 1, 2)
+        grid = F.interpolate(grid, (scale, scale), mode="bilinear")
+        state[name] = grid.permute(0, 2, 3, 1).reshape(-1, *value.shape[1:])
     return type(model).from_state(model.config | {"scale": scale}, state)
 
 
