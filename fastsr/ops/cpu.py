@@ -16,6 +16,10 @@ from fastsr.runtime.graph import Graph
 CACHE_LIMIT = 1 << 24
 _NETWORK_COST = 1 << 12
 
+# The engine borrows torch's threads, which keep spinning after its ops. Zero without OpenMP.
+_GOMP_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_OPENMP = ctypes.cast(_GOMP_PARALLEL, ctypes.c_void_p).value or 0
+
 
 class _Packed:
     """A network, and the means to tell that the memory its weights came from has not changed."""
@@ -55,7 +59,7 @@ def run(
         packed = _Packed(key, graph, weights)
         _remember(key, packed)
     y = empty_result(x, packed.network.output_shape(x.shape[2], x.shape[3]), dtype)
-    packed.network.run(view(x), view(y), torch.get_num_threads(), fast)
+    packed.network.run(view(x), view(y), torch.get_num_threads(), fast, None, _OPENMP)
     return y
 
 
