@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import closing
+import sys
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,6 +99,8 @@ def _format_of_output_file(
     inputs: tuple[Path, ...], output: str | None, format: Format | None
 ) -> Format | None:
     """None where `output` is a folder."""
+    if output == "-":
+        raise click.UsageError("pictures go to files, not to standard output")
     if not output or output.endswith(os.sep) or Path(output).is_dir():
         return None
     named = format_named(Path(output))
@@ -114,30 +117,18 @@ def _format_of_output_file(
 
 
 def _run(plan: "Plan") -> None:
-    from tqdm import tqdm
-
     from fastsr.media.pipeline import DiskFull, run_jobs
 
-    shares: dict[Path, float] = {}
     written = 0
-
-    def advance(job: "Job", share: float) -> None:
-        bar.update(int(job.header.pixels * (share - shares.get(job.source, 0))))
-        shares[job.source] = share
-
-    total = sum(job.header.pixels for job in plan.jobs)
     try:
-        with (
-            tqdm(total=total, bar_format=_BAR, leave=False, disable=None, miniters=1) as bar,
-            closing(run_jobs(plan.jobs, advance)) as outcomes,
-        ):
+        with closing(_Bar(plan.jobs)) as bar, closing(run_jobs(plan.jobs, bar.advance)) as outcomes:
             for job, failure in outcomes:
-                advance(job, 1)
+                bar.advance(job, 1)
                 if failure:
                     plan.failures.append((job.source, failure))
                     continue
                 written += 1
-                with bar.external_write_mode():
+                with bar.hidden():
                     _say(_describe(job))
     except DiskFull:
         _summarise(plan, f"Stopped; the same command carries on. {written} written")
@@ -148,6 +139,31 @@ def _run(plan: "Plan") -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
     _summarise(plan, f"{written} written")
+
+
+class _Bar:
+    """Progress by pixels, on a terminal. Scripts are spared the time that tqdm takes to load."""
+
+    def __init__(self, jobs: list["Job"]) -> None:
+        self._shares: dict[Path, float] = {}
+        self._bar = None
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            total = sum(job.header.pixels for job in jobs)
+            self._bar = tqdm(total=total, bar_format=_BAR, leave=False, miniters=1)
+
+    def advance(self, job: "Job", share: float) -> None:
+        if self._bar is not None:
+            self._bar.update(int(job.header.pixels * (share - self._shares.get(job.source, 0))))
+            self._shares[job.source] = share
+
+    def hidden(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._bar is None else self._bar.external_write_mode()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
 
 def _describe(job: "Job") -> str:

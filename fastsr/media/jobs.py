@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,7 @@ FAILURES = (ValueError, OSError, MemoryError)
 """What one bad file can raise."""
 
 _ENGINE_BYTES = 200 << 20
+_NEGLIGIBLE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Job:
         """Refuse now what would fail after the work."""
         check_target(self.source, self.target, self.settings.overwrite)
         check_fits(self.header, self.format, self.size)
+        if self.memory < _NEGLIGIBLE_BYTES:
+            return
         if self.memory > (free := max(free_memory() - _ENGINE_BYTES, 0)):
             raise MemoryError(
                 f"a result of {self.size[0]:,}×{self.size[1]:,} needs {self.memory / 1e9:,.1f} GB "
@@ -95,7 +98,8 @@ class Job:
         times, settings = self.source.stat(), self.settings
         with staged(self.target) as path:
             write_picture(picture, path, self.format, self.size, settings.quality, settings.strip)
-            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+            with suppress(PermissionError):  # shares and memory cards that another user mounted
+                os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
             check_target(self.source, self.target, self.settings.overwrite)
             records.remember(self.target, self.recipe, path)
 

@@ -30,7 +30,7 @@ def run_jobs(
     if not jobs:
         return
     writers = 1 + jobs[0].upscaler.threads // _THREADS_PER_WRITER
-    spare_memory = free_memory() // 2
+    spare_memory = free_memory() // 2 if len(jobs) > 1 else 0
     pool = ThreadPoolExecutor(1 + writers)
     writing: deque[tuple[Job, Future[None]]] = deque()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyvips
@@ -12,6 +12,7 @@ import pyvips
 from fastsr.media import structure
 from fastsr.media.formats import AVIF, GIF, JPEG, PNG, TIFF, Format, format_of
 from fastsr.media.metadata import Metadata, field
+from fastsr.media.tiff import tidy_tiff
 
 MOST_PIXELS = 250_000_000
 
@@ -57,18 +58,16 @@ def read_header(path: Path) -> Header:
     with path.open("rb", buffering=0) as file, _naming_damage(format):
         if format in _HEADER_CHECKS:
             _HEADER_CHECKS[format](file)
-        file.seek(0)
-        return _describe(format, _load(format, pyvips.Source.new_from_descriptor(file.fileno())))
+        return _describe(format, _load(format, _source(format, file)))
 
 
 def read_picture(path: Path, header: Header) -> Picture:
     format = header.format
-    # Never by name: libvips finds options in names, and caches old contents under them.
     with path.open("rb", buffering=0) as file, _naming_damage(format):
         if format in _CONTENT_CHECKS:
             source = pyvips.Source.new_from_memory(_CONTENT_CHECKS[format](file.read()))
         else:
-            source = pyvips.Source.new_from_descriptor(file.fileno())
+            source = _source(format, file)
         image = _load(format, source, fail_on="warning")
         if _describe(format, image) != header:
             raise ValueError("the file changed while it was being read")
@@ -81,6 +80,14 @@ def read_picture(path: Path, header: Header) -> Picture:
         tags = structure.png_chunks(file, *_PNG_COLOUR_TAGS) if format == PNG else b""
     frames = frames.reshape(header.frames, -1, image.width, header.channels)
     return Picture(_upright(frames, field(image, "orientation", 1)), Metadata.of(image, tags))
+
+
+def _source(format: Format, file: BinaryIO) -> pyvips.Source:
+    """Never by name: libvips finds options in names, and caches old contents under them."""
+    if format == TIFF and (mended := tidy_tiff(file)):
+        return pyvips.Source.new_from_memory(mended)
+    file.seek(0)
+    return pyvips.Source.new_from_descriptor(file.fileno())
 
 
 @contextmanager

@@ -9,6 +9,7 @@ _PNG_HEADER_BYTES = 33
 _WIDE_PRIMARIES = (9, 10, 11, 12)
 _HDR_TRANSFERS = (16, 18)
 _JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_JFIF_VERSION = re.compile(rb"^(\xff\xe0..JFIF\0).", re.DOTALL)
 _SEQUENTIAL_FRAMES = (b"\xc0", b"\xc1")
 _START_OF_SCAN = b"\xda"
 _END_OF_IMAGE = b"\xff\xd9"
@@ -72,11 +73,11 @@ def whole_gif(content: bytes) -> bytes:
 
 
 def tidy_jpeg(content: bytes) -> bytes:
-    """Mend two harmless habits of cameras, and refuse a file whose end is missing or zeroed.
+    """Mend harmless habits of cameras, and refuse a file whose end is missing or zeroed.
 
     Decoding has to stop at libjpeg's first warning, as that is all it says of a grey-filled
-    picture. But it also warns of padding between segments, and of the coefficient range that some
-    phones leave blank in a sequential scan.
+    picture. But it also warns of padding between segments, of JFIF's version, and of the
+    coefficient range that some phones leave blank in a sequential scan.
     """
     segments, at, sequential = [content[:2]], 2, False
     while found := _JPEG_SEGMENT.search(content, at):
@@ -84,7 +85,7 @@ def tidy_jpeg(content: bytes) -> bytes:
         segment = content[found.start() : at]
         sequential |= found[1] in _SEQUENTIAL_FRAMES
         if found[1] != _START_OF_SCAN:
-            segments.append(segment)
+            segments.append(_JFIF_VERSION.sub(b"\\1\1", segment))
         elif content.find(_END_OF_IMAGE, at) >= 0:
             scan = segment[:-3] + _ALL_COEFFICIENTS if sequential else segment
             return b"".join([*segments, scan, content[at:]])

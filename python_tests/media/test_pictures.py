@@ -4,6 +4,7 @@ import os
 import struct
 import zlib
 from io import BytesIO
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -215,6 +216,11 @@ def test_strip_keeps_only_the_profile(photo, convert, suffix):
     assert (image.width, image.height) == (40, 56)
 
 
+def test_a_disk_that_refuses_file_times_still_gets_the_result(photo, convert, monkeypatch):
+    monkeypatch.setattr(os, "utime", Mock(side_effect=PermissionError))
+    assert convert(photo).is_file()
+
+
 def test_png_keeps_its_gamma(tmp_path, convert):
     tags = PngImagePlugin.PngInfo()
     tags.add(b"gAMA", struct.pack(">I", 100_000))
@@ -357,6 +363,7 @@ def test_no_grey_filled_jpeg(tmp_path, refusal, ending):
 def test_harmless_faults_of_cameras_change_nothing(tmp_path, convert):
     clean = save(tmp_path / "clean.jpg")
     head, marker, scan = clean.read_bytes().partition(b"\xff\xda")
+    head = head.replace(b"JFIF\0\1", b"JFIF\0\2")
     blank_range = scan[:9] + bytes(3) + scan[12:]
     (tmp_path / "odd.jpg").write_bytes(head + b"pad" + marker + blank_range + b"a video follows")
     np.testing.assert_array_equal(load(convert(tmp_path / "odd.jpg")), load(convert(clean)))
@@ -430,6 +437,8 @@ def test_limits_are_refused_from_the_header(tmp_path, refusal):
         ["--scale", "nan"],
         ["--quality", 0],
         ["--device", "gpu"],
+        ["--threads", 10**11],
+        ["-o", "-"],
         ["-o", "b.bmp"],
         ["-o", "b.png", "--format", "jpg"],
         ["a.png", "-o", "b.png"],

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -44,3 +47,12 @@ def test_errors_name_file_and_cause(tmp_path):
     with pytest.raises(ValueError, match=r"b\.bmp: its extension"):
         fastsr.upscale_file(tmp_path / "a.png", tmp_path / "b.bmp", sharpener())
     assert names_in(tmp_path) == ["a.png"]
+
+
+def test_one_small_picture_loads_nothing_that_it_does_not_need(tmp_path):
+    program = (
+        "import sys; from fastsr.cli import main; main(standalone_mode=False)\n"
+        "assert not {'torch', 'av', 'tqdm', 'psutil'} & sys.modules.keys()"
+    )
+    command = [sys.executable, "-c", program, "upscale", save(tmp_path / "a.png")]
+    assert b"1 written" in subprocess.check_output(command, stderr=subprocess.STDOUT)
