@@ -109,17 +109,15 @@ def _open_checkpoint(path: Path) -> SavedModel:
 
 
 def _convert(path: Path, content: bytes) -> SavedModel:
+    from fastsr.runtime.conversion import convert
+
     try:
-        from fastsr.models.checkpoints import import_checkpoint
-    except ModuleNotFoundError as error:
-        if error.name != "torch":
-            raise
+        return convert(content)
+    except ImportError as error:
         command = ["fastsr", "export", path.name, "-o", f"{path.stem}-fastsr.safetensors"]
         raise ImportError(
-            f"fastsr did not write {path}, and converting it needs torch. On a machine that has "
-            f"torch, run `{shlex.join(command)}` and use that file here"
+            f"fastsr did not write {path}, and converting it needs torch ({error}). On a machine "
+            f"that has torch, run `{shlex.join(command)}` and use that file here"
         ) from error
-    try:
-        return import_checkpoint(content).to_saved()
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error

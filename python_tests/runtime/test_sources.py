@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import pytest
 import torch
 
+import fastsr
 from fastsr.runtime import sources
 from fastsr.runtime.catalogue import CATALOGUE, Download, Entry, bundled_models, default_model
 from fastsr.runtime.sources import open_model
@@ -68,6 +69,19 @@ def test_torch_is_needed_only_for_a_first_conversion(checkpoint, tmp_path):
     run = open_without_torch("ours", "ours/model.safetensors", "renamed.pt", "new one.pth")
     assert run.stdout.split() == ["SPAN", "SPAN", "Compact"]
     assert "fastsr export 'new one.pth' -o 'new one-fastsr.safetensors'" in run.stderr
+
+
+def test_converting_leaves_torch_out_of_the_process(checkpoint, tmp_path):
+    (tmp_path / "cut.pth").write_bytes(checkpoint.read_bytes()[:-99])
+    program = (
+        "import sys, fastsr\n"
+        "fastsr.Upscaler('theirs.pth').model.save('ours'); print('torch' in sys.modules)\n"
+        "fastsr.Upscaler('cut.pth')"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stdout == "False\n"
+    assert "ValueError: cannot load cut.pth: it is damaged" in run.stderr
+    torch.testing.assert_close(fastsr.load("ours").state_dict(), tiny("compact").state_dict())
 
 
 def test_a_changed_checkpoint_is_converted_again(checkpoint):
