@@ -17,6 +17,10 @@ def accelerate(module: nn.Module) -> "Accelerated":
 
     Raises ValueError, naming the layer, if the engine cannot compute what `module` does.
     """
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"accelerate takes an nn.Module, not {type(module).__name__}")
+    if isinstance(module, Accelerated):
+        module = module.original
     for name, layer in module.named_modules():
         if layer._forward_hooks or layer._forward_pre_hooks:
             kind = type(layer).__name__
@@ -28,8 +32,8 @@ def accelerate(module: nn.Module) -> "Accelerated":
 class Accelerated(nn.Module):
     """Has the children and ``state_dict`` keys of the original.
 
-    The original's own `forward` runs in training mode, while a layer has a hook, and for a device
-    or dtype without kernels.
+    The original's own `forward` runs in training mode, while a layer has a hook, and for a device,
+    dtype or tool that the engine does not serve.
     """
 
     original: nn.Module
@@ -46,8 +50,13 @@ class Accelerated(nn.Module):
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        y = None if self.training else self._dispatcher(self.original, x)
-        return self.original(x) if y is None else y
+        if self.training:
+            return self.original(x)
+        y = self._dispatcher(self.original, x) if x.dim() == 4 else None
+        if y is not None:
+            return y
+        # `accelerate` left the original's mode alone, and its dropout must not come back.
+        return (eval_twin(self.original) if self.original.training else self.original)(x)
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
@@ -14,7 +15,7 @@ from torch.nn import functional as F
 from fastsr.models.branches import Branches
 from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
-from fastsr.runtime.model_file import CHANNELS, WEIGHTS_NAME, Colour, SavedModel, listed
+from fastsr.runtime.model_file import CHANNELS, LIMITS, WEIGHTS_NAME, Colour, SavedModel, listed
 from fastsr.runtime.sources import Source, open_model
 
 M = TypeVar("M", bound="Model")
@@ -45,6 +46,11 @@ class Model(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if isinstance(x, Proxy):
             return self.layers(x)
+        if not isinstance(x, Tensor):
+            raise TypeError(
+                f"{type(self).__name__} takes a torch tensor, not {type(x).__name__}; "
+                "fastsr.Upscaler takes numpy pictures"
+            )
         channels = CHANNELS[self.colour]
         if x.ndim != 4 or x.shape[1] != channels or 0 in x.shape[2:] or not x.is_floating_point():
             raise ValueError(
@@ -134,9 +140,13 @@ class Model(nn.Module):
 
 
 def _check_sizes(name: str, value: Any) -> None:
+    """Refuse now what could not be saved after training."""
+    largest = LIMITS.get(name, LARGEST_SIZE)
     for size in [len(value), *value] if isinstance(value, list) else [value]:
-        if type(size) is int and not 1 <= size <= LARGEST_SIZE:
-            raise ValueError(f"{name} must be from 1 to {LARGEST_SIZE}, not {value}")
+        if isinstance(size, np.integer) or (name == "scale" and type(size) is not int):
+            raise ValueError(f"{name} must be a plain int, not {value!r}")
+        if type(size) is int and not 1 <= size <= largest:
+            raise ValueError(f"{name} must be from 1 to {largest}, not {value}")
 
 
 def _check_state(state: dict[str, Tensor], expected: dict[str, Tensor]) -> None:

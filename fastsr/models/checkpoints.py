@@ -144,7 +144,7 @@ def _deserialise(content: bytes) -> Any:
 def _unwrap(checkpoint: Any) -> State:
     if not isinstance(checkpoint, Mapping):
         raise ValueError(f"it holds a {type(checkpoint).__name__}, not named weights")
-    for wrapper in _WRAPPERS:
+    for wrapper in checkpoint if len(checkpoint) == 1 else _WRAPPERS:
         if isinstance(checkpoint.get(wrapper), Mapping):
             checkpoint = checkpoint[wrapper]
             break

@@ -38,11 +38,12 @@ class Dispatcher:
     def __call__(self, module: nn.Module, x: Tensor) -> Tensor | None:
         """What `module` gives in eval mode, or None where only its own layers will do."""
         if not has_kernels_for(x):
-            if x.is_cuda and x.dtype != torch.float64 and not torch.compiler.is_compiling():
-                warnings.warn("fastsr has no kernels for this GPU; using torch's", stacklevel=1)
             return None
         if torch.compiler.is_compiling():
             return _run_while_compiling(module, x)
+        # A TorchScript trace is for runtimes without our op, and torch.func has no rules for it.
+        if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
+            return None
         snapshot = self._snapshot
         if snapshot is None or not snapshot.matches(module):
             snapshot = self._snapshot = _Snapshot(module)
@@ -123,7 +124,7 @@ def _weights(module: nn.Module, names: tuple[str, ...]) -> list[Tensor]:
 
 
 def _run_while_compiling(module: nn.Module, x: Tensor) -> Tensor | None:
-    if any(_hooks(module)):
+    if any(_hooks(module)) or torch.onnx.is_in_onnx_export():
         return None
     lowered = _lower(module, *[id(layer) for layer in module.modules()])
     if lowered is None or lowered.constant_names:  # a compiled call cannot compare their values

@@ -22,6 +22,10 @@ def esa(x: Tensor, conv1: Layer, conv2: Layer, conv3: Layer, conv_f: Layer, conv
     pixels is extended by repeating its last pixel.
     """
     weights = *conv1, *conv2, *conv3, *conv_f, *conv4
+    if any(weight is None for weight in weights):
+        raise ValueError("each of ESA's convolutions needs both a weight and a bias")
+    if isinstance(x, Tensor) and x.dim() == 3:
+        return esa(x[None], conv1, conv2, conv3, conv_f, conv4)[0]
     # Lowering passes a proxy, whose size is unknown.
     if not isinstance(x, Tensor) or all(side >= SMALLEST_SIDE for side in x.shape[2:]):
         return _esa(x, *weights)

@@ -1,9 +1,12 @@
 """The 3×3 convolution with its activation, applied once or recursively."""
 
 from functools import lru_cache
+from numbers import Real
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 from torch.nn import functional as F
 
 from fastsr.ops.convolution_gradient import Conv3x3Gradient
@@ -23,6 +26,7 @@ def conv3x3(x: Tensor, weight: Tensor, bias: Tensor | None = None, slope: Slope 
     """
     if isinstance(x, Tensor) and x.dim() == 3:  # conv2d takes a single picture too
         return conv3x3(x[None], weight, bias, slope)[0]
+    slope = _plain(slope, weight)
     if _is_small(x, weight):
         return _in_torch(x, weight, bias, slope, 1)
     return _conv3x3(x, weight, bias, *_split(slope))
@@ -32,9 +36,21 @@ def recursive_conv(
     x: Tensor, weight: Tensor, bias: Tensor | None, slope: Slope, depth: int
 ) -> Tensor:
     """`conv3x3` applied `depth` times with the same weight, bias and slope."""
+    if isinstance(x, Tensor) and x.dim() == 3:
+        return recursive_conv(x[None], weight, bias, slope, depth)[0]
+    slope = _plain(slope, weight)
     if depth > 0 and _is_small(x, weight):
         return _in_torch(x, weight, bias, slope, depth)
     return _recursive_conv(x, weight, bias, *_split(slope), depth)
+
+
+def _plain(slope: Any, weight: Tensor) -> Slope:
+    """One form for the engine and for torch's layers, so that size does not decide what works."""
+    if isinstance(slope, Tensor):
+        return slope.flatten() if slope.dim() > 1 else slope
+    if slope is None or isinstance(slope, (int, float, Proxy)):
+        return slope
+    return float(slope) if isinstance(slope, Real) else weight.new_tensor(slope)
 
 
 def _is_small(x: Tensor, weight: Tensor) -> bool:

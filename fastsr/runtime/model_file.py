@@ -30,7 +30,7 @@ _DESCRIPTION = {
     "licence": str,
 }
 # Callers pad by one and multiply by the other, so a file must not choose them freely.
-_LIMITS = {"scale": 16, "min_size": 256}
+LIMITS = {"scale": 16, "min_size": 256}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ class SavedModel:
         for name, kind in _DESCRIPTION.items():
             if type(getattr(self, name)) is not kind:
                 raise ValueError(f"its {name} must be of type {kind.__name__}")
-        for name, limit in _LIMITS.items():
+        for name, limit in LIMITS.items():
             if not 1 <= getattr(self, name) <= limit:
                 raise ValueError(f"its {name} must be from 1 to {limit}, not {getattr(self, name)}")
         if self.colour not in CHANNELS or CHANNELS[self.colour] != self.graph.channels:

@@ -117,3 +117,20 @@ def test_a_module_that_tracing_misreads_is_refused():
 
     with pytest.raises(ValueError, match=r"Sly.*different result"):
         fastsr.accelerate(Sly())
+
+
+def test_the_plain_layers_stay_in_eval_mode():
+    net = Net()
+    net.body[2].p = 0.5
+    fast = fastsr.accelerate(net)
+    expected = fast(X)
+    assert_close(fast.double()(X.double()).float(), expected)
+
+
+def test_a_single_picture_and_a_second_acceleration():
+    net = nn.Conv2d(3, 4, 3)
+    fast = fastsr.accelerate(fastsr.accelerate(net))
+    assert on_engine(fast(X))
+    assert_close(fast(X[0]), net(X[0]))
+    with pytest.raises(TypeError, match="not method"):
+        fastsr.accelerate(net.forward)

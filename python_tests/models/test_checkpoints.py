@@ -122,6 +122,7 @@ def test_the_architecture_is_detected(name, fused, load):
     [
         lambda state: {"params": state},
         lambda state: {"params": {"stale": torch.zeros(1)}, "params_ema": state},
+        lambda state: {"generator": state},
         lambda state: {"net": state, "optimizer": {"state": {}}, "epoch": 7},
         lambda state: {f"module.{key}": value for key, value in state.items()},
         lambda state: {f"_orig_mod.{key}": value.double() for key, value in state.items()},

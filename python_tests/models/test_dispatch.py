@@ -153,3 +153,26 @@ def test_export_keeps_one_op_for_any_size(name):
     x = batch_for(model, 31, 23)
     assert_same(program.module()(x), model.layers(x))
     assert_same(model(x), model.layers(x))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_a_torchscript_trace_holds_torchs_own_layers():
+    model = tiny("reprfn").fuse()
+    traced, x = torch.jit.trace(model, batch_for(model)), batch_for(model, 21, 16)
+    assert "fastsr::" not in str(traced.inlined_graph)
+    assert_same(traced(x), model(x))
+
+
+def test_torch_func_transforms_run_the_layers():
+    model = tiny("compact")
+    x = batch_for(model).requires_grad_()
+    assert_same(torch.vmap(model)(x[:, None])[:, 0], model(x))
+    assert_same(
+        torch.func.grad(lambda x: model(x).sum())(x), *torch.autograd.grad(model(x).sum(), x)
+    )
+
+
+def test_torchs_onnx_exporter_gets_torchs_own_layers(monkeypatch):
+    monkeypatch.setattr(torch.onnx, "is_in_onnx_export", lambda: True)
+    model = tiny("compact")
+    assert "ops.fastsr" not in torch.export.export(model, (batch_for(model),)).graph_module.code

@@ -1,5 +1,6 @@
 """Each network against its definition, written out here a second time from the weights."""
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
@@ -155,3 +156,14 @@ def test_self_ensemble_is_the_mean_over_flips_and_rotations():
         for y in model(turned), model(turned.flip(3)).flip(3):
             results.append(y.rot90(-turns, (2, 3)))
     assert_same(SelfEnsemble(model)(x), torch.stack(results).mean(0), 1e-6)
+
+
+@pytest.mark.parametrize("options", [{"scale": 2.0}, {"scale": 17}, {"channels": np.int64(8)}])
+def test_what_could_not_be_saved_is_refused_before_training(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        fastsr.RepRFN(**options)
+
+
+def test_a_numpy_picture_is_pointed_to_upscaler():
+    with pytest.raises(TypeError, match="Upscaler"):
+        tiny("compact")(np.zeros((1, 3, 8, 8), np.float32))

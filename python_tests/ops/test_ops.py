@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -167,3 +168,21 @@ def test_empty_batch(sample):
 def test_a_wrong_argument_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(torch.zeros(1, 4, 16, 16))
+
+
+@pytest.mark.parametrize("sample", ["recursive", "esa"])
+def test_a_picture_without_a_batch(sample):
+    op, reference, (x, *rest) = make(sample)
+    assert_near(op(x[0], *rest), reference(x, *rest)[0], 2e-5)
+
+
+@pytest.mark.parametrize("slope", [np.float32(0.25), [0.25] * 5, torch.full((1, 5, 1, 1), 0.25)])
+def test_other_ways_to_write_a_slope(slope):
+    op, reference, (x, weight) = make("plain")
+    assert_near(op(x, weight, None, slope), reference(x, weight, None, 0.25), 2e-5)
+
+
+def test_esa_needs_its_biases():
+    op, _, (x, *layers) = make("esa")
+    with pytest.raises(ValueError, match="bias"):
+        op(x, *[(weight, None) for weight, _ in layers])
