@@ -4,6 +4,8 @@ import math
 import re
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
@@ -23,6 +25,23 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str]) -
     if not all("=" in text for text in texts):
         raise click.BadParameter("expected NAME=VALUE")
     return dict(text.split("=", 1) for text in texts)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """A service manager's stop finishes a live recording, as Ctrl-C does. Finishing waits for
+    whoever reads the result, so a second signal ends the process outright."""
+    numbers = signal.SIGINT, signal.SIGTERM
+
+    def stop(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    with ExitStack() as restore:
+        for number in numbers:
+            restore.callback(signal.signal, number, signal.signal(number, stop))
+        yield
 
 
 @click.command("video")
@@ -103,11 +122,8 @@ def command(
     def notify(message: str) -> None:
         tqdm.write(message, sys.stderr)
 
-    # A service manager's stop must finish a live recording, as Ctrl-C does.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, handler))
-
-    with tqdm(unit="s", unit_scale=True, disable=None, leave=False, delay=0.5) as bar:
+    bar = tqdm(unit="s", unit_scale=True, disable=None, leave=False, delay=0.5)
+    with _stopping_on_signals(), bar:
 
         def progress(done: float, total: float) -> None:
             bar.total = max(total, done) if total < math.inf else None

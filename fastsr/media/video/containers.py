@@ -22,6 +22,8 @@ class Container:
     metadata: bool = True
     timestamps: bool = True
     colour_tags: bool = False
+    channels: int = 8
+    """The most that converted sound can have."""
 
     @property
     def is_quicktime(self) -> bool:
@@ -44,9 +46,9 @@ CONTAINERS = {
     "mp4": Container("mp4", "libx264", "libx265", "aac", "mov_text", _MP4, **_FULL),
     "mov": Container("mov", "libx264", "libx265", "aac", "mov_text", _MOV, **_FULL),
     "mkv": Container("matroska", "libx264", "libx265", "aac", "ass", **_FULL),
-    "webm": Container("webm", "libvpx-vp9", None, "libopus", "webvtt", **_FULL),
-    "ts": Container("mpegts", "libx264", "libx265", "aac", codecs=_TS, metadata=False),
-    "avi": Container("avi", "libx264", audio="ac3", codecs=_AVI, timestamps=False),
+    "webm": Container("webm", "libvpx-vp9", "libsvtav1", "libopus", "webvtt", **_FULL),
+    "ts": Container("mpegts", "libx264", "libx265", "aac", codecs=_TS, metadata=False, channels=6),
+    "avi": Container("avi", "libx264", audio="ac3", codecs=_AVI, timestamps=False, channels=6),
     "nut": Container("nut", "rawvideo", audio="pcm_s16le", chapters=True),
     "y4m": Container("yuv4mpegpipe", "wrapped_avframe", metadata=False, timestamps=False),
     "raw": Container("rawvideo", "rawvideo", metadata=False, timestamps=False),
@@ -58,4 +60,7 @@ def container_for(target: str, format: str | None) -> Container:
     name = (format or ("y4m" if target == "-" else Path(target).suffix[1:])).lower()
     if container := CONTAINERS.get(_SYNONYMS.get(name, name)):
         return container
-    raise ValueError(f"cannot write video as {name!r}; the formats are {', '.join(CONTAINERS)}")
+    cause = (
+        f"cannot write video as {name!r}" if name else f"{target} needs an extension or --format"
+    )
+    raise ValueError(f"{cause}; the formats are {', '.join(CONTAINERS)}")

@@ -16,7 +16,7 @@ from fastsr.media.video.tracks import ConvertedSound, ConvertedSubtitles, Cover,
 
 # These describe how the source was stored, and would be false of the result.
 _STORAGE_TAGS = re.compile(
-    r"major_brand|minor_version|compatible_brands|encoder|software|vendor_id"
+    r"major_brand|minor_version|compatible_brands|encoder|software|vendor_id|alpha_mode"
     r"|(duration|bps|number_of_\w+|_statistics_\w+)(-\w+)?",
     re.IGNORECASE,
 )
@@ -26,7 +26,11 @@ _QUICKTIME_TAGS = re.compile(
 
 
 def tags(metadata: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in metadata.items() if not _STORAGE_TAGS.fullmatch(key)}
+    kept = {key: value for key, value in metadata.items() if not _STORAGE_TAGS.fullmatch(key)}
+    # FFmpeg joins the values of a tag that is stored twice, and cannot read that as a date.
+    if "creation_time" in kept:
+        kept["creation_time"] = kept["creation_time"].partition(";")[0]
+    return kept
 
 
 def carry_contents(
@@ -45,13 +49,15 @@ def carry_contents(
             track.stream.disposition = stream.disposition
             tracks[stream.index] = track
             if isinstance(track, ConvertedSound | ConvertedSubtitles):
-                notify(f"converting {_title(stream)} to {_codec_name(track.stream)}")
+                notify(_conversion(stream, track.stream))
             start = float((stream.start_time or 0) * stream.time_base)
             if not container.timestamps and start > reader.span.origin + 1 / reader.look.rate:
                 left_out.append(f"the delay of {_title(stream)}")
         else:
             left_out.append(_title(stream))
 
+    if any(key.lower() == "alpha_mode" for key in reader.stream.metadata):  # VP8's and VP9's
+        left_out.append("transparency")
     if container.chapters:
         _carry_chapters(reader, output)
     elif chapters:
@@ -61,7 +67,7 @@ def carry_contents(
     output.metadata.update(metadata)
     left_out += [f"the tag {key}" for key in _carry_tags(metadata, output, container)]
     if left_out:
-        notify(f"left out, as {container.muxer} cannot take them: {', '.join(left_out)}")
+        notify(f"left out of the result: {', '.join(left_out)}")
     return tracks
 
 
@@ -86,7 +92,8 @@ def _track(
     if {codec.name, codec.canonical_name} & set(container.codecs or output.supported_codecs):
         return Track(output.add_stream_from_template(stream), reader.span)
     if isinstance(stream, AudioStream):
-        return ConvertedSound(output, stream, container.audio, reader.span)
+        channels = min(stream.codec_context.channels, container.channels)
+        return ConvertedSound(output, stream, container.audio, channels, reader.span)
     if isinstance(stream, SubtitleStream) and codec.text_sub and container.subtitles:
         return ConvertedSubtitles(output, stream, container.subtitles, reader.span)
     return None
@@ -132,6 +139,12 @@ def _carry_tags(
         output.container_options["movflags"] += "+use_metadata_tags"
         return []
     return unusual
+
+
+def _conversion(source: Stream, result: Stream) -> str:
+    notice = f"converting {_title(source)} to {_codec_name(result)}"
+    before, after = (getattr(stream.codec_context, "channels", 0) for stream in (source, result))
+    return notice if before == after else f"{notice}, mixed down from {before} to {after} channels"
 
 
 def _codec_name(stream: Stream) -> str:

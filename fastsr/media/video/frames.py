@@ -35,6 +35,12 @@ _TURNS: dict[tuple[int, ...], list[Filter]] = {
     (0, 1, 1, 0): [("transpose", "cclock_flip")],
     (0, -1, -1, 0): [("transpose", "clock_flip")],
 }
+_LOST_SIDE_DATA = {
+    "DOVI_METADATA": "Dolby Vision data is left out; the static HDR tags are kept",
+    "DYNAMIC_HDR_PLUS": "HDR10+ data is left out; the static HDR tags are kept",
+    "A53_CC": "closed captions inside the video stream are left out",
+    "SPHERICAL": "the 360° projection tag is left out",
+}
 
 
 @dataclass(frozen=True)
@@ -89,8 +95,9 @@ class Unpacker:
         self._chain: Chain | None = None
         if any(component.is_alpha for component in first.format.components):
             notify("transparency is left out")
-        if any(first.side_data.get(kind) for kind in ("DOVI_METADATA", "DYNAMIC_HDR_PLUS")):
-            notify("Dolby Vision and HDR10+ data are left out; the static HDR tags are kept")
+        for kind, notice in _LOST_SIDE_DATA.items():
+            if first.side_data.get(kind):
+                notify(notice)
 
     def unpack(self, frame: VideoFrame) -> Iterator[Picture]:
         if frame.interlaced_frame and not self._interlaced:
@@ -216,7 +223,8 @@ def _turn(frame: VideoFrame) -> list[Filter]:
         return []
     a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
     signs = tuple(int(np.sign(round(entry / 65536, 2))) for entry in (a, b, c, d))
-    return _TURNS.get(signs, [("rotate", str(math.atan2(b, a)))])
+    # rotate cannot work on 16-bit RGB, and would hand on the format that it chose instead.
+    return _TURNS.get(signs, [("rotate", str(math.atan2(b, a))), ("format", _RGB)])
 
 
 def _rounding(pixel_format: str) -> list[Filter]:

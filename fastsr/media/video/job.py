@@ -94,14 +94,14 @@ def upscale_video(
         reader = in_background(
             lambda: Reader(origin, start, duration, live, constant_rate, notify)
         ).result()
-    look = reader.look
-    model = model or default_model(size.factor(look.width, look.height, DEFAULT_SCALE))
-    upscaler = Upscaler(model, device, precision, threads, ensemble)
-    wanted = size.of(look.width, look.height, upscaler.scale)
-    encoder = Encoder.choose(encoding, container, look, wanted, reader.live, notify)
-
     name = "standard output" if target == "-" else target
     with _explaining(f"cannot convert {origin.name} to {name}"), ExitStack() as stack:
+        stack.callback(reader.close)
+        look = reader.look
+        model = model or default_model(size.factor(look.width, look.height, DEFAULT_SCALE))
+        upscaler = Upscaler(model, device, precision, threads, ensemble)
+        wanted = size.of(look.width, look.height, upscaler.scale)
+        encoder = Encoder.choose(encoding, container, look, wanted, reader.live, notify)
         enlarged = look.width * upscaler.scale, look.height * upscaler.scale
         packer = Packer(enlarged, wanted, encoder.look, encoder.pixel_format)
         journal, path = None, Path(target)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -18,7 +19,8 @@ from fastsr.media.video.timeline import Span, Splicer, ending, seconds, time_bas
 _SEEK_MARGIN = 15  # seconds: MPEG streams seek past keyframes, and a subtitle may have begun
 _INTERLEAVING = 2  # seconds by which a file's sound may trail its pictures
 _RUN_UP = 1  # seconds that sound decoders and the deinterlacer get to see before they count
-_MISSING_TIME = 0.06  # seconds: a stated length may include the priming of a sound encoder
+_MISSING_TIME = 0.06  # seconds: a stated length may include the padding of a sound encoder
+_AVI_PLACEHOLDER = 2**30  # the frame count of a file that FFmpeg wrote to a pipe
 _MOST_PACKETS = 256
 _SEGMENTED = ("hls", "dash")
 
@@ -73,6 +75,8 @@ class Reader:
             self.opening.append(step)
             if step.picture:
                 return
+        if "mp4" in self.container.format.name and self.faults and not source.file:
+            self.faults = ["an mp4 or mov whose index comes last must be saved to a file first"]
         raise ValueError("; ".join([f"{source.name} has no frames to convert", *self.faults]))
 
     def skip_to(self, time: float) -> None:
@@ -85,6 +89,12 @@ class Reader:
             for step in steps:
                 is_new = step.picture and step.picture.time >= self._resume_at
                 yield step if is_new else Step(step.packets, None)
+
+    def close(self) -> None:
+        """Free the file or the camera, unless another thread is still waiting for it."""
+        with suppress(ValueError):  # which a running generator raises
+            self._steps.close()
+            self.container.close()
 
     def _main_stream(self) -> VideoStream:
         for stream in self.container.streams.best("video"), *self.container.streams.video:
@@ -99,15 +109,17 @@ class Reader:
         if start:
             return Span(beginning + start, beginning + start, end)
         # A broadcast's or a camera's clock began long ago. A file's own times are kept.
-        return Span(beginning if self._may_jump or not self.is_recording else 0, end=end)
+        keeps_times = self.is_recording and not (self._may_jump or self._constant_rate)
+        return Span(0 if keeps_times else beginning, end=end)
 
     def _stated_length(self) -> float | None:
         if self.container.format.name == "avi":  # its duration shrinks with the file
-            return self.stream.frames * float(self.stream.time_base)
+            frames = self.stream.frames
+            return None if frames == _AVI_PLACEHOLDER else frames * float(self.stream.time_base)
         is_estimate = self.container.format.flags & Flags.no_timestamps.value or self._may_jump
         return None if is_estimate else (self.container.duration or 0) / av.time_base
 
-    def _read(self) -> Iterator[Step]:
+    def _read(self) -> Generator[Step, None, None]:
         packets: list[Packet] = []
         for item in self._unpack(self._retime(self._decode(self._demux()))):
             if isinstance(item, Picture):
@@ -123,14 +135,17 @@ class Reader:
     def _demux(self) -> Iterator[Packet]:
         splicer = Splicer()
         last = self.span.end + (0 if self.live else _INTERLEAVING)
-        reached, reason, frame_time = 0.0, "", float(1 / self._rate)
+        earliest, reached, reason, frame_time = 0.0, 0.0, "", float(1 / self._rate)
         try:
             for packet in self.container.demux():
                 if not packet.size:  # PyAV ends each stream with an empty packet
                     continue
                 if self._may_jump:
                     splicer.splice(packet)
-                if (seconds(packet) or self._latest_frame) > last:
+                due = seconds(packet)
+                if packet.stream_index != self.stream.index:  # these may be far ahead
+                    earliest = min(earliest, due or 0)
+                elif (due or self._latest_frame) > last:
                     return
                 reached = max(reached, ending(packet) + (0 if packet.duration else frame_time))
                 reason = "its last packet is cut" if packet.is_corrupt else ""
@@ -138,6 +153,8 @@ class Reader:
         except av.FFmpegError as error:
             reason = str(error.strerror)
         stated = self._stated_length() or 0
+        if "matroska" in self.container.format.name:  # it counts the sound that precedes time 0
+            stated += earliest
         if reached < stated - _MISSING_TIME:
             reason = f"it should last {stated:.2f} s"
         if reason and reached <= self.span.end:

@@ -6,6 +6,7 @@ from fractions import Fraction
 import av
 from av import AudioResampler, AudioStream, Packet
 from av.container import OutputContainer
+from av.format import Flags
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
@@ -21,6 +22,9 @@ class Track:
     def __init__(self, stream: Stream, span: Span) -> None:
         self.stream, self._span = stream, span
         self._last_dts: int | None = None
+        # TrueHD has several packets in some of Matroska's milliseconds, and they must share them.
+        may_share = stream.container.format.flags & Flags.ts_nonstrict.value
+        self._least_step = int(stream.type == "audio" and not may_share)
 
     def carry(self, packet: Packet | None) -> Iterator[Packet]:
         """What to write for one packet of the source. None ends the track."""
@@ -46,7 +50,7 @@ class Track:
         tick = self.stream.time_base
         pts = round((start - span.origin) / float(tick))
         if self._last_dts is not None:  # muxers refuse times that go back
-            pts = max(pts, self._last_dts + (self.stream.type == "audio"))
+            pts = max(pts, self._last_dts + self._least_step)
         packet.stream, packet.time_base = self.stream, tick
         packet.pts = packet.dts = self._last_dts = pts
         packet.duration = round((end - start) / float(tick))
@@ -63,9 +67,11 @@ class Cover(Track):
 class ConvertedSound(Track):
     stream: AudioStream
 
-    def __init__(self, output: OutputContainer, source: AudioStream, encoder: str, span: Span):
+    def __init__(
+        self, output: OutputContainer, source: AudioStream, encoder: str, channels: int, span: Span
+    ):
         self._decoder = source.codec_context
-        rate, channels = self._decoder.sample_rate, min(self._decoder.channels, len(_LAYOUTS))
+        rate = self._decoder.sample_rate
         if rate not in (av.Codec(encoder, "w").audio_rates or [rate]):
             rate = 48000
         super().__init__(output.add_stream(encoder, rate), span)
@@ -98,13 +104,19 @@ class ConvertedSubtitles(Track):
     def __init__(self, output: OutputContainer, source: SubtitleStream, encoder: str, span: Span):
         super().__init__(output.add_stream(encoder), span)
         self._decoder = source.codec_context
+        # Text that is not UTF-8 passes as it is, as it would in a copy.
+        self._decoder.options = {"sub_charenc_mode": "ignore"}
         self._decoder.open(strict=False)
         self._encoder = self.stream.codec_context
         self._encoder.subtitle_header = self._decoder.subtitle_header
         self._encoder.time_base = Fraction(1, 1000)
 
     def _convert(self, packet: Packet | None) -> Iterator[Packet]:
-        if packet and (subtitle := self._decoder.decode2(packet)):
+        try:
+            subtitle = self._decoder.decode2(packet) if packet else None
+        except av.FFmpegError:  # players skip such a packet too
+            return
+        if packet and subtitle:
             result = self._encoder.encode_subtitle(subtitle)
             result.time_base = packet.time_base
             result.pts, result.dts, result.duration = packet.pts, packet.pts, packet.duration

@@ -12,6 +12,7 @@ LUMA_WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 9: (0
 SUBRIP = (
     b"1\n00:00:00,100 --> 00:00:00,300\nHello\n\n2\n00:00:00,400 --> 00:00:00,700\nW\xc3\xb6rld\n"
 )
+PYAV_17 = av.__version__.startswith("17.")  # the last for Python 3.10
 LOSSLESS = {"libx264": {"qp": "0", "preset": "ultrafast"}}
 
 
@@ -51,7 +52,9 @@ def write_clip(
     times=None,
     sounds=(),
     sound_start=0,
-    subtitles=False,
+    sound_rate=48000,
+    layout="stereo",
+    subtitles=None,
     prepare=lambda output, video: None,
     container_options=None,
     **tags,
@@ -64,9 +67,9 @@ def write_clip(
         tags |= {"width": first.width, "height": first.height, "pix_fmt": first.format.name}
         for name, value in (tags | {"time_base": tick}).items():
             setattr(video.codec_context, name, value)
-        audio = [output.add_stream(name, 48000) for name in sounds]
+        audio = [output.add_stream(name, sound_rate, layout=layout) for name in sounds]
         if subtitles:
-            text = av.open(io.BytesIO(SUBRIP), format="srt")
+            text = av.open(io.BytesIO(subtitles), format="srt")
             captions = output.add_stream_from_template(text.streams[0])
         covers = prepare(output, video) or []
         output.start_encoding()

@@ -1,11 +1,13 @@
 """Encoders, names, and what is refused or damaged."""
 
+import gc
 import resource
 import subprocess
 import sys
 import wave
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -81,6 +83,7 @@ def test_names_are_never_interpreted(video, name):
         (("in.mkv", "empty.mp4"), 1, "--overwrite"),
         (("in.mkv", "file://out.ts"), 1, "cannot go to a URL"),
         (("in.mkv", "out.gif"), 1, "the formats are"),
+        (("in.mkv", "out"), 1, "needs an extension or --format"),
         (("in.mkv", "out.mp4", "--start", 9), 1, "before the start"),
         (("in.mkv", "out.mp4", "--start", "soon"), 2, "neither seconds"),
         (("in.mkv", "out.mp4", "--encoder", "x266"), 2, "no encoder 'x266'"),
@@ -121,6 +124,33 @@ def test_a_file_that_ends_early_is_converted_as_far_as_it_goes(video, source, se
     assert 60 * share - 8 < len(frames_of("out.mp4")) < 60
     assert files() == [source, "out.mp4"]
     video(source, "early.mp4", "--duration", 0.2)
+
+
+def test_long_priming_is_not_taken_for_a_missing_end(video):
+    write_clip("in.mkv", numbered(9), sounds=["aac"], sound_rate=8000)
+    assert video("in.mkv", "out.mp4") == "9 frames written\n"
+
+
+def test_an_avi_from_a_pipe_states_no_length(video, capfdbinary):
+    with av.open("pipe:1", "w", "avi") as output:
+        stream = output.add_stream("ffv1", 25, width=32, height=24)
+        for frame in *numbered(3), None:
+            output.mux(stream.encode(frame))
+    Path("in.avi").write_bytes(capfdbinary.readouterr().out)
+    assert video("in.avi", "out.mp4") == "3 frames written\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("arguments", "status"), [((), 0), (("--encoder", "ffv1"), 1)])
+def test_the_source_is_closed_without_the_garbage_collector(video, arguments, status):
+    write_clip("in.mkv", numbered(2))
+    gc.disable()
+    try:
+        video("in.mkv", "out.mp4", *arguments, status=status)
+        still_open = [link.resolve() for link in Path("/proc/self/fd").iterdir()]
+    finally:
+        gc.enable()
+    assert Path("in.mkv").resolve() not in still_open
 
 
 def test_damage_in_the_middle_is_passed_and_said(video):

@@ -11,6 +11,8 @@ from av.stream import Disposition
 from fastsr.media.video import upscale_video
 from python_tests.media.video.clips import (
     MILLISECOND,
+    PYAV_17,
+    SUBRIP,
     codecs_of,
     frames_of,
     numbered,
@@ -19,10 +21,13 @@ from python_tests.media.video.clips import (
     opened,
     packets_of,
     times_of,
+    tone,
     write_clip,
+    yuv_frame,
 )
 
 B_FRAMES = {"crf": "5", "g": "25", "bf": "3", "b_strategy": "0", "sc_threshold": "0"}
+PRIMING_DELAY = "PyAV 17 delays all tracks by AAC's priming when it copies that from mp4 to mkv"
 
 
 def film(path="in.mkv"):
@@ -46,7 +51,7 @@ def film(path="in.mkv"):
         )
 
     sounds = "flac", "pcm_s16le"
-    return write_clip(path, numbered(20), sounds=sounds, subtitles=True, prepare=prepare)
+    return write_clip(path, numbered(20), sounds=sounds, subtitles=SUBRIP, prepare=prepare)
 
 
 def chapters_of(path):
@@ -109,6 +114,7 @@ def test_what_a_container_cannot_hold_is_converted_or_named(video, target, codec
     assert tags_of(target).items() >= {"title": "Grüße; 100% 'real'", "camera": "Super 8"}.items()
 
 
+@pytest.mark.skipif(PYAV_17, reason=PRIMING_DELAY)
 def test_quicktime_subtitles_and_chapters_reach_matroska(video):
     video(film(), "between.mp4")
     assert "left out" not in video("between.mp4", "out.mkv")
@@ -144,6 +150,8 @@ def test_a_cover_is_kept_and_not_taken_for_the_video(video, target):
 @pytest.mark.parametrize("source", ["in.mp4", "in.mkv"])
 @pytest.mark.parametrize(("first", "sound_start"), [(0, 0), (0, 0.25), (130, 0)])
 def test_variable_rates_and_offsets_keep_their_times(video, source, target, first, sound_start):
+    if PYAV_17 and (source, target, sound_start) == ("in.mp4", "out.mkv", 0):
+        pytest.skip(PRIMING_DELAY)
     times = (first + np.cumsum([0, 33, 7, 100, 41, 12, 500, 16, 17, 250])).tolist()
     write_clip(
         source, numbered(10), options=B_FRAMES, times=times, sounds=["aac"], sound_start=sound_start
@@ -152,6 +160,70 @@ def test_variable_rates_and_offsets_keep_their_times(video, source, target, firs
     assert numbers(target) == list(range(10))
     assert times_of(target) == pytest.approx(times_of(source), abs=1e-3)
     assert onset_of(target) == pytest.approx(onset_of(source), abs=1e-3)
+
+
+def test_sound_packets_shorter_than_matroskas_tick_do_not_drift(video):
+    def add_short_packets(output, _):  # TrueHD's last 1/1200 s
+        sound, packets = output.add_stream("pcm_s16le", 48000), []
+        for pts in range(0, 19200, 40):
+            frame = av.AudioFrame.from_ndarray(np.zeros((1, 80), np.int16), "s16", "stereo")
+            frame.sample_rate, frame.time_base, frame.pts = 48000, Fraction(1, 48000), pts
+            packets += sound.encode(frame)
+        return packets
+
+    video(write_clip("in.mkv", numbered(10), prepare=add_short_packets), "out.mkv")
+    with opened("out.mkv") as result:
+        assert list(result.decode(audio=0))[-1].time == pytest.approx(0.4, abs=2e-3)
+
+
+@pytest.mark.parametrize(("target", "channels"), [("out.mov", 8), ("out.ts", 6), ("out.avi", 6)])
+def test_surround_sound_is_mixed_down_only_where_it_must_be(video, target, channels):
+    said = video(write_clip("in.mkv", numbered(9), sounds=["flac"], layout="7.1"), target)
+    assert ("mixed down from 8 to 6" in said) == (channels == 6)
+    with opened(target) as result:
+        assert next(result.decode(audio=0)).layout.nb_channels == channels
+
+
+def test_subtitles_that_are_not_utf8_keep_their_bytes(video):
+    write_clip("in.mkv", numbered(20), subtitles=SUBRIP.decode().encode("latin-1"))
+    video("in.mkv", "out.mp4")
+    assert any(b"W\xf6rld" in packet for packet in packets_of("out.mp4", subtitles=0))
+
+
+def test_closed_captions_are_named(video):
+    stream = Path(write_clip("in.h264", numbered(3))).read_bytes()
+    payload = b"\xb5\x00\x31GA94\x03\x41\xff\xfc\xc8\xe9\xff"
+    caption = b"\0\0\1\x06\x04" + bytes([len(payload)]) + payload + b"\x80"
+    Path("in.h264").write_bytes(stream.replace(b"\0\0\1\x65", caption + b"\0\0\1\x65", 1))
+    assert "closed captions" in video("in.h264", "out.mp4")
+
+
+def test_webms_transparency_is_named_and_not_claimed(video):
+    frame = yuv_frame((100, 128, 128, 50), "yuva420p")
+    assert "transparency" in video(write_clip("in.webm", [frame], codec="libvpx-vp9"), "out.webm")
+    with opened("out.webm") as result:
+        assert "alpha_mode" not in map(str.lower, result.streams.video[0].metadata)
+
+
+def test_a_phones_date_outlasts_two_conversions(video):
+    date = "2020-01-02T03:04:05.000000Z"
+    write_clip(
+        "in.mp4",
+        numbered(2),
+        prepare=lambda output, _: output.metadata.update(creation_time=date, make="Phone"),
+        container_options={"movflags": "use_metadata_tags"},
+    )
+    video("in.mp4", "between.mp4")
+    video("between.mp4", "out.mp4")
+    with opened("out.mp4") as result:
+        assert result.streams.video[0].metadata["creation_time"] == date
+
+
+def test_a_late_start_keeps_its_sound_in_step_in_avi(video):
+    times = list(range(5000, 5400, 40))
+    write_clip("in.mkv", numbered(10), times=times, sounds=["pcm_s16le"], sound_start=5)
+    assert "left out" not in video("in.mkv", "out.avi", "--encoder", "ffv1")
+    assert onset_of("out.avi") - times_of("out.avi")[0] == pytest.approx(0.2, abs=1e-3)
 
 
 def test_a_delay_that_avi_cannot_hold_is_named(video):
@@ -212,6 +284,17 @@ def test_start_and_duration_cut_on_the_frame(video, source):
     assert onset_of("out.mp4") == pytest.approx(onset_of(source) - start, abs=1e-3)
     with opened("out.mp4") as result:
         assert result.duration / 1e6 == pytest.approx(1, abs=0.05)
+
+
+def test_a_duration_is_whole_when_the_sound_is_stored_far_ahead(video):
+    def all_the_sound_first(output, _):
+        sound = output.add_stream("mp2", 48000)
+        return sound.encode(tone(5, 0))
+
+    unsorted = {"max_interleave_delta": "1"}
+    write_clip("in.mkv", numbered(25), prepare=all_the_sound_first, container_options=unsorted)
+    video("in.mkv", "out.mkv", "--duration", 0.8)
+    assert numbers("out.mkv") == list(range(20))
 
 
 def test_a_cut_trims_subtitles_and_chapters(video):

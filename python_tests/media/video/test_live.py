@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from python_tests.media.video.clips import (
     packets_of,
     times_of,
     write_clip,
+    yuv_frame,
 )
 
 Y4M_HEADER = b"YUV4MPEG2 W32 H24 F25:1 Ip C420\n"
@@ -104,6 +106,15 @@ def test_no_live_keeps_every_frame_of_a_pipe(video):
     assert numbers("out.mp4") == list(range(50))
 
 
+def test_an_mp4_that_a_pipe_cannot_deliver_is_explained(launch):
+    lumas = np.random.default_rng(0).integers(16, 236, (9, 240, 320))
+    write_clip("in.mp4", [yuv_frame((luma, 128, 128), size=(320, 240)) for luma in lumas])
+    with launch("-o", "out.mkv") as process:
+        _, said = process.communicate(Path("in.mp4").read_bytes())
+    assert process.returncode == 1
+    assert b"index comes last" in said
+
+
 def test_each_frame_leaves_before_the_next_comes_and_stdout_holds_nothing_else(launch):
     with launch("-o", "-", "--format", "raw", "--input-format", "yuv4mpegpipe") as process:
         process.stdin.write(Y4M_HEADER)
@@ -128,6 +139,19 @@ def test_a_signal_ends_a_stalled_stream_with_a_playable_result(launch, stop):
         assert process.wait(30) == 0  # with its input still open
         result, said = process.communicate()
     assert said.startswith(f"{len(frames_of(result))} frames written".encode())
+
+
+def test_signals_end_a_job_whose_reader_has_stalled(launch):
+    with launch("-o", "-", "--scale", "32") as process:  # a frame is more than a pipe holds
+        process.stdin.write(Y4M_HEADER + b"".join(Y4M_FRAMES[:9]))
+        process.stdin.close()
+        process.stdout.read(200)  # past the header
+        for _ in range(300):
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+        process.kill()
+    assert process.returncode == -signal.SIGTERM
 
 
 @pytest.mark.parametrize("format", ["y4m", "nut", "mkv", "mp4", "ts"])

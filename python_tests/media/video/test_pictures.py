@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from python_tests.media.video.clips import (
+    PYAV_17,
     displayed,
     frames_of,
     numbered,
@@ -112,6 +113,13 @@ def test_hdr_keeps_its_tags_and_mastering_data(video, encoder):
     assert_same_colours("in.mp4", "out.mp4")
 
 
+@pytest.mark.parametrize("target", ["out.mov", "out.mkv", "out.webm", "out.ts", "out.y4m"])
+def test_the_default_encoders_keep_ten_bits(video, target):
+    frame = yuv_frame((500, 512, 512), "yuv420p10le", (64, 64))
+    video(write_clip("in.mkv", [frame], codec="ffv1"), target)
+    assert frames_of(target)[0].format.name == "yuv420p10le"
+
+
 def test_losing_bits_is_said(video):
     write_clip("in.mkv", [yuv_frame((500, 512, 512), "yuv420p10le")], codec="ffv1")
     assert "reduced to 8 bits" in video("in.mkv", "out.mkv", "--encoder", "mpeg4")
@@ -133,6 +141,13 @@ def test_rotation_is_applied_once(video, quarters, mirrored):
     np.testing.assert_array_equal(planes_of(result)[0], shown.repeat(2, 0).repeat(2, 1))
 
 
+def test_a_slanted_picture_keeps_its_colours(video):
+    frames = [yuv_frame(yuv_of(rgb, 6)) for rgb in COLOURS]
+    write_clip("in.mp4", frames, prepare=lambda _, stream: stream.set_display_rotation(30))
+    video("in.mp4", "out.mkv", *LOSSLESS)
+    assert_same_colours("in.mp4", "out.mkv")
+
+
 @pytest.mark.parametrize("target", ["out.mp4", "out.mkv", "out.webm", "out.ts", "out.y4m"])
 @pytest.mark.parametrize(("degrees", "shape"), [(0, Fraction(16, 9)), (90, Fraction(9, 16))])
 def test_non_square_pixels_keep_the_shape(video, target, degrees, shape):
@@ -142,6 +157,9 @@ def test_non_square_pixels_keep_the_shape(video, target, degrees, shape):
         sample_aspect_ratio=Fraction(4, 3),
         prepare=lambda _, stream: stream.set_display_rotation(degrees),
     )
+    if PYAV_17 and target in ("out.webm", "out.y4m"):
+        assert "non-square pixels" in video("in.mp4", target, status=1)
+        return
     video("in.mp4", target)
     with opened(target) as result:
         assert float(result.streams.video[0].display_aspect_ratio) == pytest.approx(shape, rel=0.01)
