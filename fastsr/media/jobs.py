@@ -23,7 +23,7 @@ from fastsr.runtime.upscaler import ModelSource, Progress, Upscaler, part_of
 FAILURES = (ValueError, OSError, MemoryError)
 """What one bad file can raise."""
 
-_ENGINE_BYTES = 200 << 20
+_ENGINE_BYTES = 256 << 20
 _NEGLIGIBLE_BYTES = 16 << 20
 
 

@@ -44,7 +44,7 @@ def recursive_conv(
     return _recursive_conv(x, weight, bias, *_split(slope), depth)
 
 
-def _plain(slope: Any, weight: Tensor) -> Slope:
+def _plain(slope: Any, weight: Tensor) -> Any:
     """One form for the engine and for torch's layers, so that size does not decide what works."""
     if isinstance(slope, Tensor):
         return slope.flatten() if slope.dim() > 1 else slope
