@@ -7,7 +7,7 @@ _View = tuple[int, str, Sequence[int], Sequence[int]]
 _Arithmetic = Literal["float16", "bfloat16", "tf32", "float32"]
 
 class Error(OSError):
-    """The CUDA runtime reported a failure."""
+    """The card, or the CUDA runtime, failed."""
 
 class StreamNetwork:
     """A fused graph whose weights, input and result are in the caller's device memory.
@@ -50,7 +50,9 @@ class HostNetwork:
         arithmetic: _Arithmetic,
         device: int,
     ) -> None: ...
-    def run(self, source: _View, target: _View, progress: Callable[[float], object] | None) -> None:
+    def run(
+        self, source: _View, target: _View, threads: int, progress: Callable[[float], object] | None
+    ) -> None:
         """As `_fastsr.Network.run`, on host memory. Float16 saturates instead of overflowing."""
 
 def require_usable(device: int) -> None:

@@ -1,6 +1,7 @@
 // The card, and the CUDA runtime's errors.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
@@ -31,7 +32,8 @@ struct Device {
   }
 };
 
-// Makes a card the thread's current one, for a while.
+// Makes a card the thread's current one, for a while. Every call that needs a context goes inside
+// one: outside, the runtime would make a context on the first card, which may be someone else's.
 class DeviceScope {
  public:
   explicit DeviceScope(int index);
@@ -39,7 +41,9 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  int index_, previous_ = 0;
+  CUcontext previous_ = nullptr;
+  // Lets this thread allocate and wait while another captures a CUDA graph.
+  cudaStreamCaptureMode capture_mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 }  // namespace fastsr::cuda

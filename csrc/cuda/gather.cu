@@ -88,8 +88,9 @@ __device__ void read(const Gather& gather, Pixel pixel, int channel, Quad& quad)
   pick<Element>(gather.source, {pixel.image, row, column}, first, scale * scale, quad);
 }
 
+// Asking for four blocks allows 64 registers. Left to choose, the assembler spills to fit in more.
 template <class Element>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     gather_quads(const __grid_constant__ Arguments arguments) {
   const Gather& gather = arguments.gather;
   const Tensor& target = gather.epilogue.target;

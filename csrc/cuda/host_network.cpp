@@ -1,6 +1,10 @@
 #include "cuda/host_network.h"
 
+#include <climits>
 #include <cstring>
+
+#include "engine/errors.h"
+#include "engine/team.h"
 
 namespace fastsr::cuda {
 namespace {
@@ -8,6 +12,36 @@ namespace {
 // For each lane. Larger tiles would save little halo, and overlap less.
 constexpr int64_t kMaxPinnedBytes = 96 << 20, kMaxDeviceBytes = int64_t{2} << 30;
 constexpr double kShareOfFreeMemory = 0.4;
+// One core copies far slower than the bus does, and a few fill the host's memory bandwidth.
+constexpr int kMaxThreads = 8, kTaskBytes = 256 << 10;
+// A result comes back in bands, each crossing the bus while the one before is handed to the caller.
+constexpr int kBands = 4;
+
+// Memory that grows on demand and forgets its contents when it does.
+class Buffer {
+ public:
+  enum Place { kDevice, kPinned };
+
+  explicit Buffer(Place place)
+      : place_(place), data_(nullptr, place == kDevice ? cudaFree : cudaFreeHost) {}
+
+  char* reserve(int64_t bytes) {
+    if (bytes > bytes_) {
+      data_.reset(), bytes_ = 0;
+      void* data = nullptr;
+      check(place_ == kDevice ? cudaMalloc(&data, bytes) : cudaMallocHost(&data, bytes));
+      data_.reset(data), bytes_ = bytes;
+    }
+    return data();
+  }
+  char* data() const { return static_cast<char*>(data_.get()); }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  Place place_;
+  std::unique_ptr<void, cudaError_t (*)(void*)> data_;
+  int64_t bytes_ = 0;
+};
 
 // A piece of a caller's batch, and its dense twin on the way to or from the device.
 class Staged {
@@ -16,17 +50,20 @@ class Staged {
       : host_(whole.picture(images.begin)), region_(region) {
     host_.batch = images.size();
     host_.height = region.empty() ? 0 : region.rows.size(), host_.width = region.columns.size();
+    require(host_.batch * host_.height <= INT_MAX, "the batch has too many rows");
   }
 
-  int64_t bytes() const {
-    return round_up(host_.batch * host_.channels * region_.area() * size_of(host_.dtype),
-                    kAlignment);
-  }
+  // The rows of all the pictures, which follow one another in the twin.
+  Range lines() const { return {0, static_cast<int>(host_.batch * host_.height)}; }
+  int64_t line_bytes() const { return host_.width * host_.channels * size_of(host_.dtype); }
+  int64_t bytes() const { return round_up(lines().size() * line_bytes(), kAlignment); }
 
   Tensor tensor(char* data) const { return unsliced_tensor(dense(data), region_); }
 
-  void gather(char* data) const { copy(cropped(), dense(data)); }
-  void scatter(char* data) const { copy(dense(data), cropped()); }
+  void gather(char* data, Team& team) const { copy(cropped(), dense(data), lines(), team); }
+  void scatter(char* data, Range part, Team& team) const {
+    copy(dense(data), cropped(), part, team);
+  }
 
  private:
   bool interleaved() const {
@@ -50,7 +87,12 @@ class Staged {
     return view;
   }
 
-  void copy(const View& from, const View& to) const {
+  void copy(const View& from, const View& to, Range part, Team& team) const {
+    const int tasks = std::max<int64_t>(1, part.size() * line_bytes() / kTaskBytes);
+    team.run(tasks, [&](int task, int) { copy_lines(from, to, split(part, task, tasks)); });
+  }
+
+  void copy_lines(const View& from, const View& to, Range part) const {
     const int size = size_of(host_.dtype), runs = interleaved() ? 1 : host_.channels;
     const bool adjacent = interleaved() || host_.column_stride == 1;
     const Tensor source = unsliced_tensor(from, {}), target = unsliced_tensor(to, {});
@@ -59,17 +101,17 @@ class Staged {
         std::memcpy(out + x * target.column_stride, in + x * source.column_stride, sizeof(Element));
       }
     };
-    for (Pixel pixel{}; pixel.image < host_.batch; ++pixel.image) {
-      for (pixel.row = 0; pixel.row < host_.height; ++pixel.row) {
-        for (int run = 0; run < runs; ++run) {
-          char *in = source.at(pixel, run), *out = target.at(pixel, run);
-          if (adjacent) {
-            std::memcpy(out, in, host_.width * source.column_stride);
-          } else if (size == 1) {
-            copy_run(uint8_t{}, in, out);
-          } else {
-            size == 2 ? copy_run(uint16_t{}, in, out) : copy_run(uint32_t{}, in, out);
-          }
+    const int height = host_.height;
+    for (int line = part.begin; line < part.end; ++line) {
+      const Pixel pixel{line / height, line % height, 0};
+      for (int run = 0; run < runs; ++run) {
+        char *in = source.at(pixel, run), *out = target.at(pixel, run);
+        if (adjacent) {
+          std::memcpy(out, in, host_.width * source.column_stride);
+        } else if (size == 1) {
+          copy_run(uint8_t{}, in, out);
+        } else {
+          size == 2 ? copy_run(uint16_t{}, in, out) : copy_run(uint32_t{}, in, out);
         }
       }
     }
@@ -134,65 +176,107 @@ class Tiles {
   int groups_ = 1, down_ = 1, across_ = 1;
 };
 
-void start(const Tile& tile, const Context& context, const char* parameters, char* pinned,
-           char* memory) {
-  const int64_t output = tile.input.bytes();
-  tile.input.gather(pinned);
-  check(cudaMemcpyAsync(memory, pinned, output, cudaMemcpyHostToDevice, context.stream));
-  tile.pass.run(context, tile.input.tensor(memory), tile.output.tensor(memory + output), parameters,
-                memory + tile.pinned_bytes());
-  check(cudaMemcpyAsync(pinned + output, memory + output, tile.output.bytes(),
-                        cudaMemcpyDeviceToHost, context.stream));
-}
+// A stream and its memory, which hold one tile at a time.
+class Lane {
+ public:
+  Lane() {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    stream_.reset(stream);
+  }
+
+  cudaStream_t stream() const { return stream_.get(); }
+  int64_t device_bytes() const { return memory_.bytes(); }
+  void wait() const { check(cudaStreamSynchronize(stream())); }
+
+  void start(const Tile& tile, const Context& context, const char* parameters, Team& team) {
+    wait();  // An exception may have left a tile in flight.
+    char *pinned = pinned_.reserve(tile.pinned_bytes()),
+         *memory = memory_.reserve(tile.device_bytes());
+    tile.input.gather(pinned, team);
+    check(cudaMemcpyAsync(memory, pinned, tile.input.bytes(), cudaMemcpyHostToDevice, stream()));
+    tile.pass.run(context, tile.input.tensor(memory),
+                  tile.output.tensor(memory + tile.input.bytes()), parameters,
+                  memory + tile.pinned_bytes());
+    fetch(tile, 0);
+  }
+
+  void finish(const Tile& tile, Team& team) const {
+    for (int band = 0; band < kBands; ++band) {
+      wait();
+      if (band + 1 < kBands) fetch(tile, band + 1);
+      tile.output.scatter(pinned_.data() + tile.input.bytes(), lines_of(tile, band), team);
+    }
+  }
+
+ private:
+  static Range lines_of(const Tile& tile, int band) {
+    return split(tile.output.lines(), band, kBands);
+  }
+
+  void fetch(const Tile& tile, int band) const {
+    const Range lines = lines_of(tile, band);
+    if (lines.empty()) return;
+    const int64_t line = tile.output.line_bytes(), at = tile.input.bytes() + lines.begin * line;
+    check(cudaMemcpyAsync(pinned_.data() + at, memory_.data() + at, lines.size() * line,
+                          cudaMemcpyDeviceToHost, stream()));
+  }
+
+  std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_{nullptr, cudaStreamDestroy};
+  Buffer pinned_{Buffer::kPinned}, memory_{Buffer::kDevice};
+};
 
 }  // namespace
 
-char* Buffer::reserve(int64_t bytes) {
-  if (bytes > bytes_) {
-    data_.reset(), bytes_ = 0;
-    void* data = nullptr;
-    check(place_ == kDevice ? cudaMalloc(&data, bytes) : cudaMallocHost(&data, bytes));
-    data_.reset(data), bytes_ = bytes;
-  }
-  return data();
-}
+struct HostNetwork::Resources {
+  Buffer parameters{Buffer::kDevice};
+  std::array<Lane, 2>
+      lanes;  // Tiles take turns, so that one is copied while the other is computed.
+  std::optional<Team> team;
+};
 
 HostNetwork::HostNetwork(Plan plan, Arithmetic arithmetic, int device)
     : device_(Device::open(device)), program_(std::move(plan), arithmetic) {
   const DeviceScope scope(device);
-  for (Lane& lane : lanes_) {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    lane.stream.reset(stream);
-  }
-  const Context context{device_, lanes_[0].stream.get(), arithmetic};
-  program_.pack(context, {}, parameters_.reserve(program_.parameter_bytes()));
-  check(cudaStreamSynchronize(context.stream));
+  auto resources = std::make_unique<Resources>();  // On a failure, it goes before the scope does.
+  const Lane& lane = resources->lanes[0];
+  program_.pack({device_, lane.stream(), arithmetic}, {},
+                resources->parameters.reserve(program_.parameter_bytes()));
+  lane.wait();
+  resources_ = std::move(resources);
 }
 
-void HostNetwork::run(const View& source, const View& target,
+HostNetwork::~HostNetwork() {
+  try {
+    const DeviceScope scope(device_.index);
+    resources_.reset();
+  } catch (const Error&) {
+    resources_.release();  // After a fork, the memory and the threads are the parent's.
+  }
+}
+
+void HostNetwork::run(const View& source, const View& target, int threads,
                       const std::function<void(double)>& progress) {
-  const std::lock_guard lock(mutex_);
   const DeviceScope scope(device_.index);
+  const std::lock_guard lock(mutex_);
+  auto& [parameters, lanes, team] = *resources_;
+  threads = std::clamp(threads, 1, kMaxThreads);
+  if (!team || team->size() != threads) team.emplace(threads);
+
   size_t room = 0, total = 0;
   check(cudaMemGetInfo(&room, &total));
-  for (const Lane& lane : lanes_) room += lane.memory.bytes();
+  for (const Lane& lane : lanes) room += lane.device_bytes();
   const Tiles tiles(program_, source, target,
                     std::min<int64_t>(kMaxDeviceBytes, room * kShareOfFreeMemory));
 
   // The device never touches the caller's memory, so an exception may leave tiles in flight.
-  const int64_t count = tiles.count(), lag = lanes_.size();
+  const int64_t count = tiles.count(), lag = lanes.size();
   for (int64_t index = 0; index < count + lag; ++index) {
-    Lane& lane = lanes_[index % lag];
-    check(cudaStreamSynchronize(lane.stream.get()));
-    if (index >= lag) {
-      const Tile done = tiles[index - lag];
-      done.output.scatter(lane.pinned.data() + done.input.bytes());
-    }
+    Lane& lane = lanes[index % lag];
+    if (index >= lag) lane.finish(tiles[index - lag], *team);
     if (index < count) {
-      const Tile tile = tiles[index];
-      start(tile, {device_, lane.stream.get(), program_.arithmetic()}, parameters_.data(),
-            lane.pinned.reserve(tile.pinned_bytes()), lane.memory.reserve(tile.device_bytes()));
+      lane.start(tiles[index], {device_, lane.stream(), program_.arithmetic()}, parameters.data(),
+                 *team);
     }
     if (index >= lag) progress(static_cast<double>(index - lag + 1) / count);
   }

@@ -63,6 +63,14 @@ struct Gather {
   Epilogue epilogue;
 };
 
+// From a sliced tensor to a caller's pictures, whose region is `scale` times the source's.
+struct Shuffle {
+  static constexpr int kMaxChannels = 4;  // With more, a gather's quads are full and it does well.
+
+  Tensor source, target;
+  Divisor scale;
+};
+
 // Lays out one weight as the other kernels read it.
 struct PackingJob {
   const char* source;  // If null, every element is `constant`.
@@ -107,6 +115,7 @@ struct Context {
 
 void launch(const Context& context, const Convolution& convolution, int batch);
 void launch(const Context& context, const Gather& gather, int batch);
+void launch(const Context& context, const Shuffle& shuffle, int batch);
 void launch(const Context& context, const Packing& packing);
 void launch(const Context& context, const Upload& upload);
 

@@ -42,9 +42,13 @@ class StreamNetwork {
     if (from.batch == 0) return;
 
     const Dtype storage = storage_of(program_.arithmetic());
-    const Tensor source = tensor_of(from, storage), target = tensor_of(to, storage);
+    const Plan& plan = program_.plan();
+    const auto direct =
+        plan.stages.empty() ? std::nullopt : before_shuffle(to, plan.shuffle, storage);
+    const Tensor source = tensor_of(from, storage),
+                 target = direct.value_or(tensor_of(to, storage));
     const Region whole{{0, sizes.back()[kRows]}, {0, sizes.back()[kColumns]}};
-    const Pass pass(program_, sizes, whole, from.batch, {source.sliced(), target.sliced()});
+    const Pass pass(program_, sizes, whole, from.batch, {source.sliced(), direct.has_value()});
     const py::object memory = allocate(program_.parameter_bytes() + pass.workspace_bytes());
     char* parameters = reinterpret_cast<char*>(memory.attr("data_ptr")().cast<uintptr_t>());
 
@@ -88,10 +92,13 @@ std::unique_ptr<HostNetwork> make_host_network(const py::object& channels, const
 }
 
 void run_on_host(HostNetwork& network, const ViewFields& source_fields,
-                 const ViewFields& target_fields, const py::object& progress) {
+                 const ViewFields& target_fields, int threads, const py::object& progress) {
   const View source = to_batch(source_fields), target = to_batch(target_fields);
-  const py::gil_scoped_release released;
-  network.run(source, target, python_progress(progress));
+  {
+    const py::gil_scoped_release released;
+    network.run(source, target, threads, python_progress(progress));
+  }
+  if (!progress.is_none()) progress(1.0);
 }
 
 }  // namespace

@@ -144,6 +144,9 @@ class Pass::Launcher {
 
   void copy(const Tensor& source, int value, const Tensor& target, int scale = 1) const {
     if (target.region.empty()) return;
+    if (scale > 1 && source.sliced() && target.channels <= Shuffle::kMaxChannels) {
+      return launch(context_, Shuffle{source, target, scale}, pass_.batch_);
+    }
     launch(context_, copying(source, value, scale, storing_to(target)), pass_.batch_);
   }
 

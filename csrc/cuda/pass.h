@@ -8,8 +8,9 @@ namespace fastsr::cuda {
 class Pass {
  public:
   struct Options {
-    bool sliced_source = false, sliced_target = false;
-    bool saturate = false;  // See Epilogue.
+    bool sliced_source = false;
+    bool direct_target = false;  // The last stage stores to it. See before_shuffle.
+    bool saturate = false;       // See Epilogue.
   };
 
   // `part` is of the plan's last value, before any shuffle. Keeps references to the first two.
@@ -27,9 +28,7 @@ class Pass {
   class Launcher;
 
   bool reads_in_place() const { return options_.sliced_source || plan_.stages.empty(); }
-  bool writes_in_place() const {
-    return options_.sliced_target && plan_.shuffle == 1 && !plan_.stages.empty();
-  }
+  bool writes_in_place() const { return options_.direct_target; }
   Region padded_region(int value) const;
   void lay_out_workspace();
 

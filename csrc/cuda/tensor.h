@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 
 #include "engine/geometry.h"
 
@@ -54,6 +55,7 @@ struct Tensor {
   int channels;
   int slice_shift;
   Dtype dtype;
+  int quad_gap = 0;  // Between the quads of a slice. Only a result may have one.
 
   constexpr bool sliced() const { return slice_shift > 0; }
   constexpr int stored_channels() const {
@@ -65,7 +67,8 @@ struct Tensor {
   }
   constexpr int64_t channel_offset(int channel) const {
     const int slice = channel >> slice_shift;
-    return slice * slice_stride + (channel - (slice << slice_shift)) * size_of(dtype);
+    const uint32_t within = channel - (slice << slice_shift);
+    return slice * slice_stride + (within * size_of(dtype) + within / kQuad * quad_gap);
   }
   constexpr char* at(Pixel pixel, int channel) const {
     return data + (pixel_offset(pixel) + channel_offset(channel));
@@ -111,6 +114,10 @@ Tensor unsliced_tensor(const View& view, Region region);
 // A caller's whole pictures. Aligned NHWC of type `storage`, in whole bundles, comes out sliced,
 // and convolutions then use it in place.
 Tensor tensor_of(const View& view, Dtype storage);
+
+// The sliced tensor, if there is one, whose pixel shuffle by `scale` is a caller's `result`. A
+// kernel that stores to it has shuffled at no cost.
+std::optional<Tensor> before_shuffle(const View& result, int scale, Dtype storage);
 
 // A sliced tensor with a plane for each slice.
 Tensor planar_tensor(char* data, Region region, int channels, Dtype dtype);

@@ -1,5 +1,6 @@
 """The CUDA kernels without torch. Their extension is loaded only when it is asked for."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Literal
@@ -39,9 +40,21 @@ def available() -> bool:
     return True
 
 
-@cache
 def self_check(device: int, arithmetic: Arithmetic) -> None:
     """Raise an OSError unless the card agrees with the CPU on a network that uses every kernel."""
+    import _fastsr_cuda
+
+    error = _probe_error(device, arithmetic)
+    if not error <= _TOLERANCES[arithmetic]:
+        raise _fastsr_cuda.Error(
+            f"fastsr's {arithmetic} kernels failed their self-check on CUDA device {device}: they "
+            f"differ from the CPU by {error:.2g} of the result. Use the CPU, and please report this"
+        )
+
+
+# A failure is kept too: a race might let a second try pass.
+@cache
+def _probe_error(device: int, arithmetic: Arithmetic) -> float:
     import _fastsr_cuda
 
     graph, weights, picture = probe()
@@ -52,21 +65,28 @@ def self_check(device: int, arithmetic: Arithmetic) -> None:
     # With a copy for each multiprocessor, every block of a convolution takes several tiles.
     batch = np.repeat(picture, _fastsr_cuda.multiprocessors(device), axis=0)
     actual = np.empty((len(batch), *expected.shape[1:]), np.float32)
-    _native(graph, weights, arithmetic, device).run(view(batch), view(actual), None)
-    error = np.abs(actual - expected).max() / np.abs(expected).max()
-    if not error <= _TOLERANCES[arithmetic]:
-        raise OSError(
-            f"fastsr's {arithmetic} kernels failed their self-check on CUDA device {device}: they "
-            f"differ from the CPU by {error:.2g} of the result. Use the CPU, and please report this"
-        )
+    _native(graph, weights, arithmetic, device).run(view(batch), view(actual), 1, None)
+    return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
 
 class HostNetwork:
-    """`_fastsr.Network` on a card: the same calls, on pictures in host memory."""
+    """`_fastsr.Network` on a card: the same calls, on pictures in host memory.
 
-    def __init__(self, graph: Graph, weights: Mapping[str, np.ndarray], device: int = 0) -> None:
-        require_usable(device)
-        self.output_shape = build_network(graph, weights).output_shape
+    If an `optional` card fails, the CPU takes over from then on, with a warning.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        weights: Mapping[str, np.ndarray],
+        device: int = 0,
+        optional: bool = False,
+    ) -> None:
+        if not optional:
+            require_usable(device)
+        self._optional, self._failed = optional, False
+        self._on_cpu = build_network(graph, weights)
+        self.output_shape = self._on_cpu.output_shape
         used = {name: np.array(weights[name]) for name in graph.weight_names}
 
         @cache
@@ -84,7 +104,19 @@ class HostNetwork:
         fast: bool = False,
         progress: Callable[[float], object] | None = None,
     ) -> None:
-        self._network_in("float16" if fast else "float32").run(source, target, progress)
+        import _fastsr_cuda
+
+        if not self._failed:
+            try:
+                network = self._network_in("float16" if fast else "float32")
+                return network.run(source, target, threads, progress)
+            except _fastsr_cuda.Error as error:
+                if not self._optional:
+                    raise
+                self._failed = True
+                self._network_in.cache_clear()  # Gives the card its memory back.
+                warnings.warn(f"fastsr is using the CPU instead of the GPU: {error}", stacklevel=1)
+        self._on_cpu.run(source, target, threads, fast, progress)
 
 
 def _native(

@@ -17,8 +17,8 @@ from python_tests.cuda.checks import fp32_precision
 class Card(ctypes.Structure):
     """Mirrors the one in emulation/runtime.cpp."""
 
-    settings = "major", "multiprocessors", "shared_bytes", "free_bytes", "lost_launch"
-    _fields_ = tuple((name, ctypes.c_int64) for name in (*settings, "launches"))
+    settings = "major", "multiprocessors", "shared_bytes", "free_bytes", "lost_launch", "taken"
+    _fields_ = tuple((name, ctypes.c_int64) for name in (*settings, "launches", "contexts"))
 
 
 @pytest.fixture(scope="session")
@@ -64,6 +64,8 @@ def device(emulated):
         stack.enter_context(fp32_precision("ieee"))
         if emulated is not None:
             stack.enter_context(_cpu_tensors_on_the_emulation(patch))
+        else:  # It has a test of its own. Failing here, it would hide which kernel is at fault.
+            patch.setattr(backend, "self_check", lambda *_: None)
         yield "cuda" if emulated is None else "cpu"
 
 

@@ -80,6 +80,35 @@ def test_more_sources_and_steps_than_a_launch_holds(device, dtype):
     assert_graph_matches(b, noise(1, 3, 5, 17, dtype=dtype), device)
 
 
+@each_dtype
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize(("channels", "scale"), [(1, 4), (3, 4), (4, 3), (5, 2)])
+def test_a_last_shuffle(device, dtype, layout, channels, scale):
+    b = Builder(5)
+    b.shuffle(b.conv(0, channels * scale**2, (1, 1)), scale)
+    x = noise(2, 5, 17, 18, dtype=dtype).contiguous(memory_format=layout)
+    assert_graph_matches(b, x, device)
+
+
+@each_dtype
+def test_a_concatenation_shuffled_by_four(device, dtype):
+    b = Builder(5)
+    b.shuffle(b.concat(0, b.conv(0, 27)), 4)
+    assert_graph_matches(b, noise(2, 5, 3, 17, dtype=dtype), device)
+
+
+def test_a_planar_shuffle_by_four_takes_no_launch(device, card):
+    def launches(scale):
+        b = Builder(3)
+        b.shuffle(b.conv(0, 3 * scale**2), scale)
+        before = card.launches
+        assert_graph_matches(b, noise(1, 3, 2, 2), device)
+        return card.launches - before
+
+    launches(4)  # Includes the self-check.
+    assert launches(4) == launches(2) - 1
+
+
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
 @pytest.mark.parametrize("channels", [2, 18])
 @pytest.mark.parametrize("size", [(1, 1), (7, 19)], ids=str)

@@ -1,5 +1,9 @@
 """What only a real card can show: streams, graphs, several cards and large jobs."""
 
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -49,6 +53,30 @@ def test_a_cuda_graph_sees_new_inputs_and_weights(model):
     next(model.parameters()).data.mul_(2)
     graph.replay()
     assert torch.equal(y, model(x))
+
+
+def test_the_first_call_of_a_process_can_be_captured():
+    script = """
+import torch, fastsr
+model = fastsr.RepRFN(plain=True).eval().requires_grad_(False).cuda().half()
+x = torch.rand(1, 3, 40, 40, device="cuda").half()
+with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    y = model(x)
+graph.replay()
+assert torch.equal(y, model(x))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_upscaler_runs_while_another_thread_captures(model):
+    up, image = fastsr.Upscaler(fastsr.Compact(2, 8, 1).to_saved(), "cuda"), picture(20, 20, 3)
+    x = torch.rand(1, 3, 40, 40, device="cuda")
+    expected = up(image), model(x)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()), ThreadPoolExecutor() as pool:
+        pixels, y = pool.submit(up, image).result(), model(x)
+    graph.replay()
+    assert np.array_equal(pixels, expected[0])
+    assert torch.equal(y, expected[1])
 
 
 def test_a_card_other_than_the_current_one(model):

@@ -1,5 +1,8 @@
 """Upscaler on a card: pictures in host memory, in tiles."""
 
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +10,7 @@ import torch
 import fastsr
 from fastsr.runtime import cuda
 from fastsr.runtime import graph as g
-from python_tests.engine.graphs import assert_close, picture, run, small_network
+from python_tests.engine.graphs import Builder, assert_close, picture, run, small_network
 
 pytestmark = pytest.mark.usefixtures("emulated")
 
@@ -51,6 +54,24 @@ def test_the_ensembles_flipped_and_transposed_views(models):
 
 def test_auto_takes_the_card(models):
     assert fastsr.Upscaler(models["rgb"]).device == "cuda:0"
+
+
+@pytest.mark.parametrize("arithmetic", ["float16", "bfloat16", "tf32", "float32"])
+def test_the_self_check_passes(arithmetic):
+    cuda.self_check(0, arithmetic)
+
+
+def test_progress_reaches_one(models):
+    shares = []
+    fastsr.Upscaler(models["rgb"], "cuda")(pixels((2, 2, 3)), progress=shares.append)
+    assert shares[-1] == 1
+
+
+def test_threads_share_the_copies():
+    b = Builder(12)
+    b.shuffle(0, 2)
+    x = picture(3, 12, 101, 150)
+    assert np.array_equal(run(cuda.HostNetwork(b.graph, b.weights), x, threads=3), b.reference(x))
 
 
 def test_accuracy_on_a_photograph(authors, data):
@@ -120,6 +141,57 @@ def test_a_faulty_card_gives_no_picture(card, models):
     out = np.zeros((4, 4, 3), np.uint8)
     up = fastsr.Upscaler(models["rgb"], "cuda:4", "fast")
     card.lost_launch = card.launches + 5
-    with pytest.raises(OSError, match="float16 kernels failed their self-check"):
-        up(pixels((2, 2, 3)), out)
+    for _ in range(2):  # Only the first try meets the fault.
+        with pytest.raises(OSError, match="float16 kernels failed their self-check"):
+            up(pixels((2, 2, 3)), out)
     assert not out.any()
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("taken", "busy"), ("full", "out of memory"), ("wrong", "self-check")]
+)
+def test_auto_falls_back_to_the_cpu(card, models, monkeypatch, fault, reason):
+    if fault == "taken":
+        card.taken = True
+    elif fault == "full":
+        card.free_bytes = 0
+    else:
+        monkeypatch.setattr(cuda, "_probe_error", lambda *_: np.nan)
+    image = pixels((5, 7, 3))
+    with pytest.raises(OSError, match=reason):
+        fastsr.Upscaler(models["rgb"], "cuda")(image)
+    up = fastsr.Upscaler(models["rgb"])
+    with pytest.warns(UserWarning, match=f"using the CPU.*{reason}") as warned:
+        results = [up(image) for _ in range(2)]
+    assert len(warned) == 1
+    assert np.array_equal(results, [fastsr.Upscaler(models["rgb"], "cpu")(image)] * 2)
+
+
+def test_other_cards_are_left_alone(card, models, monkeypatch):
+    monkeypatch.setattr(cuda, "self_check", lambda *_: None)
+    card.contexts = 0
+    up = fastsr.Upscaler(models["rgb"], "cuda:5")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(up, pixels((2, 2, 3))).result()
+    del up
+    assert card.contexts == 1 << 5
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_forked_process(models):
+    image = pixels((5, 7, 3))
+    auto, explicit = (fastsr.Upscaler(models["rgb"], where) for where in ("auto", "cuda"))
+    expected = fastsr.Upscaler(models["rgb"], "cpu")(image)
+    auto(image), explicit(image)
+
+    def child():
+        with pytest.raises(OSError, match="spawn"):
+            explicit(image)
+        with pytest.warns(UserWarning, match="using the CPU"):
+            assert np.array_equal(auto(image), expected)
+        assert fastsr.Upscaler(models["rgb"]).device == "cpu"
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0

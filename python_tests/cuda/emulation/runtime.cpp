@@ -1,9 +1,12 @@
 #include "runtime.h"
 
+#include <cuda.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,7 +17,9 @@
 struct Card {
   int64_t major = 9, multiprocessors = 1, shared_bytes = 228 << 10, free_bytes = 1 << 30;
   int64_t lost_launch = 0;  // The launch with this number does nothing.
+  int64_t taken = 0;        // Whether another process has the card to itself.
   int64_t launches = 0;
+  int64_t contexts = 0;  // A bit for each device whose context has been used.
 };
 [[gnu::visibility("default")]] Card emulated_card;
 
@@ -24,14 +29,27 @@ struct CUstream_st {
   std::vector<std::function<void()>> queue;
 };
 
+struct CUctx_st {};
+
 namespace {
 
 constexpr int kDevices = 8, kReservedShared = 1024, kDefaultShared = 48 << 10;
 
-thread_local int current_device = 0;
+CUctx_st contexts[kDevices];
+thread_local CUcontext current_context = nullptr;
 std::map<std::pair<int, const void*>, int> shared_limits;  // By device and kernel.
 std::map<void*, size_t> allocations;
 std::set<cudaStream_t> streams;
+
+// As in the real runtime, a thread without a context gets the first card's.
+int use_context() {
+  if (!current_context) current_context = contexts;
+  const int device = current_context - contexts;
+  return emulated_card.contexts |= 1 << device, device;
+}
+
+CUresult get_context(CUcontext* context) { return *context = current_context, CUDA_SUCCESS; }
+CUresult set_context(CUcontext context) { return current_context = context, CUDA_SUCCESS; }
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   stream ? stream->queue.push_back(std::move(work)) : work();
@@ -43,7 +61,7 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
 cudaError_t emulation::launch(const void* kernel, dim3 grid, int threads, int shared_bytes,
                               cudaStream_t stream, std::function<void()> body) {
   const int limit =
-      shared_limits.try_emplace({current_device, kernel}, kDefaultShared).first->second;
+      shared_limits.try_emplace({use_context(), kernel}, kDefaultShared).first->second;
   if (!grid.x || grid.x >> 31 || !grid.y || grid.y >> 16) return cudaErrorInvalidConfiguration;
   if (shared_bytes > limit) return cudaErrorInvalidValue;
   if (++emulated_card.launches == emulated_card.lost_launch) return cudaSuccess;
@@ -59,12 +77,25 @@ cudaError_t emulation::launch(const void* kernel, dim3 grid, int threads, int sh
 }
 
 const char* cudaGetErrorString(cudaError_t status) {
+  if (status == cudaErrorDevicesUnavailable) return "busy or unavailable";
   return status == cudaErrorMemoryAllocation ? "out of memory" : "invalid argument";
 }
 
 cudaError_t cudaGetDeviceCount(int* count) { return *count = kDevices, cudaSuccess; }
-cudaError_t cudaGetDevice(int* device) { return *device = current_device, cudaSuccess; }
-cudaError_t cudaSetDevice(int device) { return current_device = device, cudaSuccess; }
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*) { return cudaSuccess; }
+
+cudaError_t cudaSetDevice(int device) {
+  if (emulated_card.taken) return cudaErrorDevicesUnavailable;
+  return set_context(contexts + device), use_context(), cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned,
+                                             unsigned long long, cudaDriverEntryPointQueryResult*) {
+  const std::map<std::string_view, void*> functions{
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(get_context)},
+      {"cuCtxSetCurrent", reinterpret_cast<void*>(set_context)}};
+  return *address = functions.at(name), cudaSuccess;
+}
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
   const std::map<cudaDeviceAttr, int> attributes{
@@ -79,7 +110,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute name, int value) {
   if (name != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaErrorInvalidValue;
-  return shared_limits[{current_device, kernel}] = value, cudaSuccess;
+  return shared_limits[{use_context(), kernel}] = value, cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
@@ -109,6 +140,7 @@ cudaError_t cudaMallocHost(void** data, size_t bytes) {
 }
 
 cudaError_t cudaFreeHost(void* data) {
+  use_context();
   for (cudaStream_t stream : streams) cudaStreamSynchronize(stream);
   std::free(data);
   return cudaSuccess;
