@@ -30,7 +30,7 @@ LAYOUTS = {"NHWC": torch.channels_last, "NCHW": torch.contiguous_format}
 @pytest.fixture(autouse=True)
 def best_settings():
     before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
-    with torch.no_grad(), fp32_precision("ieee"):
+    with torch.no_grad():
         yield
     torch.backends.cudnn.benchmark = before
 
@@ -82,12 +82,14 @@ class Job:
 
 @each_job
 @pytest.mark.parametrize(("dtype", "floor"), [(torch.float16, 2), (torch.float32, 1)], ids=str)
+@fp32_precision("ieee")  # Not for torch.compile, which may read the older flag and then raises.
 def test_against_cudnn(table, model_file, name, shape, dtype, floor):
     jobs = {kind: Job(model_file(name), shape, dtype, layout) for kind, layout in LAYOUTS.items()}
     peers = {f"cuDNN {kind}, graph": graph_seconds(job.layers) for kind, job in jobs.items()}
-    job = jobs["NHWC"]
-    table.speedup(f"{job.label}, graph", graph_seconds(job.ours), peers, at_least=floor)
-    table.speedup(f"{job.label}, plain calls", device_seconds(job.ours), peers, at_least=floor)
+    for kind, job in jobs.items():
+        table.speedup(f"{job.label} {kind}, graph", graph_seconds(job.ours), peers, at_least=floor)
+    job = jobs["NCHW"]
+    table.speedup(f"{job.label} NCHW, plain calls", device_seconds(job.ours), peers, at_least=floor)
 
 
 @pytest.mark.parametrize("precision", ["fast", "exact"])
@@ -108,4 +110,6 @@ def test_against_torch_compile(table, model_file, name, shape):
     compiled = torch.compile(job.model.layers, mode="max-autotune", dynamic=False)
     job.check(compiled(job.x))
     peers = {"torch.compile max-autotune": device_seconds(lambda: compiled(job.x))}
-    table.speedup(f"{job.label}, graph", graph_seconds(job.ours), peers, at_least=2)
+    for kind, layout in LAYOUTS.items():
+        seconds = graph_seconds(Job(model_file(name), shape, torch.float16, layout).ours)
+        table.speedup(f"{job.label} {kind}, graph", seconds, peers, at_least=2)
