@@ -86,9 +86,12 @@ class Writer:
     def _encode(self, frame: VideoFrame | None) -> None:
         self._catch_up(math.inf)
         for packet in self._video.encode(frame):
+            pts, dts = packet.pts or 0, packet.dts or 0
+            if not 0 <= pts - dts < 2**31:  # PyAV 17's x265 leaves it unset under three frames
+                dts = pts
             # Where a new encoder takes over, its first decoding times can overlap the old one's.
-            packet.dts = int(max(packet.dts or 0, self._last_dts + 1))
-            packet.pts = max(packet.pts or 0, packet.dts)
+            packet.dts = int(max(dts, self._last_dts + 1))
+            packet.pts = max(pts, packet.dts)
             if self._journal:
                 self._journal.record(packet)
             self._write_video(packet)

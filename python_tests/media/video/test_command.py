@@ -1,6 +1,7 @@
 """Encoders, names, and what is refused or damaged."""
 
 import gc
+import os
 import resource
 import subprocess
 import sys
@@ -178,6 +179,14 @@ def test_a_write_that_fails_is_an_error_and_leaves_no_result(video):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "out.y4m: File too large" in said
     assert files() == ["in.mkv"]
+
+
+def test_x265_with_two_frames_reads_no_unset_time(repeater):
+    write_clip("in.mkv", numbered(2))
+    command = [sys.executable, "-m", "fastsr", "video", "in.mkv", "-o", "out.mp4"]
+    dirty_heap = os.environ | {"MALLOC_PERTURB_": "165"}
+    subprocess.run([*command, "-m", repeater(2), "--encoder=libx265"], env=dirty_heap, check=True)
+    assert [frame.time for frame in frames_of("out.mp4")] == pytest.approx([0, 0.04])
 
 
 def test_the_bundled_model_doubles_without_torch():

@@ -258,7 +258,9 @@ def test_a_browser_recording_has_neither_rate_nor_length(video):
     video("in.webm", "out.mp4")
     video("in.webm", "out.y4m")
     assert times_of("out.mp4") == pytest.approx(times_of("in.webm"), abs=1e-3)
-    assert len(frames_of("out.y4m")) == pytest.approx(40, abs=2)
+    even = times_of("out.y4m")
+    assert 30 < len(even) < 45  # PyAV 17 reports 25 frames a second, and later ones no rate
+    assert even[-1] == pytest.approx((times[-1] - times[0]) / 1000, abs=0.05)
 
 
 def test_joined_transport_streams_play_one_after_another(video):

@@ -25,7 +25,7 @@ COLOURS = np.array(
     [(0, 0, 0), (255, 255, 255), (200, 30, 40), (20, 180, 60), (30, 60, 220), (224, 172, 150)]
 )
 LOSSLESS = "--encoder", "ffv1"
-QUIET_X265 = "log-level=error:"
+X265 = "log-level=error:bframes=0:"  # with them, PyAV 17's gives one frame no decoding time
 
 
 def flat_clip(path, matrix, tagged, full, size):
@@ -94,7 +94,7 @@ def test_hdr_keeps_its_tags_and_mastering_data(video, encoder):
         "in.mp4",
         [yuv_frame(yuv_of(COLOURS[2], 9, bits=10), "yuv420p10le", (64, 64))],
         codec="libx265",
-        options={"x265-params": f"{QUIET_X265}master-display={display}:max-cll=1000,400"},
+        options={"x265-params": f"{X265}master-display={display}:max-cll=1000,400"},
         colorspace=9,
         color_primaries=9,
         color_trc=16,
