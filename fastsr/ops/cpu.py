@@ -17,7 +17,7 @@ CACHE_LIMIT = 1 << 24
 _NETWORK_COST = 1 << 12
 
 # The engine borrows torch's threads, which keep spinning after its ops. Zero without OpenMP.
-_GOMP_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_GOMP_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
 _OPENMP = ctypes.cast(_GOMP_PARALLEL, ctypes.c_void_p).value or 0
 
 

@@ -43,6 +43,9 @@ void for_each_packed_vector(int pitch, int depth, Visit visit) {
   });
 }
 
+// In words. On a small picture most weights come from far away, and this covers the wait for them.
+constexpr int kWeightsAhead = 1536;
+
 template <class Arithmetic, int kRows, int kVectors>
 struct RegisterTile {
   using Word = typename Arithmetic::Word;
@@ -120,7 +123,7 @@ struct RegisterTile {
       unrolled<kVectors>([&](auto v) FASTSR_INLINE {
         step[v] = load<Vector<Word>>(weights + v * kLanes);
         if constexpr (kVectors > 1 && !kNarrowVectors)
-          __builtin_prefetch(weights + v * kLanes + 512);
+          __builtin_prefetch(weights + v * kLanes + kWeightsAhead);
       });
       for_each([&](auto& sum, int row, int channel) FASTSR_INLINE {
         sum = Arithmetic::add_product(sum, splat(pixels[row * stride]), step[channel / kLanes]);
