@@ -44,8 +44,8 @@ def command(resume: Path | None, device: str, workers: int | None, **settings: A
     checkpoint. Start it with torchrun to use several devices or machines.
     """
     given = {name: value for name, value in settings.items() if value not in (None, ())}
-    if resume and given:
-        raise click.UsageError(f"--resume keeps the run's own settings; drop {_flags(given)}")
+    if resume and (fixed := [name for name in given if name not in ("data", "validation")]):
+        raise click.UsageError(f"--resume keeps the run's own settings; drop {_flags(fixed)}")
     if not resume and (
         missing := [name for name in ("recipe", "data", "out") if name not in given]
     ):
@@ -54,18 +54,16 @@ def command(resume: Path | None, device: str, workers: int | None, **settings: A
     from fastsr.training import api
     from fastsr.training.loop import Interrupted
 
-    folder = resume or given["out"]
     try:
         if resume:
-            api.resume(resume, device=device, workers=workers)
+            api.resume(resume, **given, device=device, workers=workers)
         else:
             api.train(**_train_arguments(**given), device=device, workers=workers)
     except Interrupted as stop:
-        raise click.ClickException(f"{stop}; go on with --resume {folder}") from None
-    click.echo(f"Finished. Use the model with -m {folder}")
+        raise click.ClickException(str(stop)) from None
 
 
-def _flags(names: Any) -> str:
+def _flags(names: list[str]) -> str:
     return ", ".join(f"--{name.replace('_', '-')}" for name in names)
 
 

@@ -1,5 +1,6 @@
 """`train` and `resume`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from fastsr.models.checkpoints import ARCHITECTURES, load
 from fastsr.runtime.sources import Source
 from fastsr.training.batches import Batches, validation_pairs
 from fastsr.training.layout import split
-from fastsr.training.loop import run_to_end
+from fastsr.training.loop import Interrupted, on_stop_signals, run_to_end
 from fastsr.training.pictures import load_pictures
 from fastsr.training.processes import Processes, join
 from fastsr.training.recipes import RECIPES, Recipe
@@ -49,15 +50,12 @@ def train(
         recipe = RECIPES[recipe]
     if steps is not None:
         recipe = replace(recipe, steps=steps)
-    roots = [data] if isinstance(data, str | PathLike) else data
-    if not roots:
-        raise ValueError("data names no folder")
     with torch.random.fork_rng(devices=[]), join(device) as processes:
         model = new_model(recipe) if init is None else at_scale(load(init), recipe.scale)
         plan = Plan(
             recipe,
-            [str(Path(root).resolve()) for root in roots],
-            None if validation is None else str(Path(validation).resolve()),
+            _absolute(data),
+            None if validation is None else _absolute(validation)[0],
             type(model).__name__,
             model.config,
             "trained with fastsr" if init is None else f"tuned with fastsr from: {model.origin}",
@@ -68,12 +66,33 @@ def train(
         return _run(plan, model, folder, processes, workers)
 
 
-def resume(run: Folder, *, device: str = "auto", workers: int | None = None) -> Model:
-    """Go on from the last checkpoint in the folder `run`, to the weights of an unbroken run."""
+def resume(
+    run: Folder,
+    *,
+    data: Folder | Sequence[Folder] | None = None,
+    validation: Folder | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+) -> Model:
+    """Go on from the last checkpoint in the folder `run`, to the weights of an unbroken run.
+
+    `data` and `validation` say where the same pictures are now, if they have moved.
+    """
     with torch.random.fork_rng(devices=[]), join(device) as processes:
         plan = processes.from_first(lambda: Plan.read(Path(run)))
+        if data is not None:
+            plan = replace(plan, data=_absolute(data))
+        if validation is not None:
+            plan = replace(plan, validation=_absolute(validation)[0])
         model = ARCHITECTURES[plan.architecture](**plan.config)
         return _run(plan, model, Path(run), processes, workers)
+
+
+def _absolute(folders: Folder | Sequence[Folder]) -> list[str]:
+    paths = [folders] if isinstance(folders, str | PathLike) else folders
+    if not paths:
+        raise ValueError("data names no folder")
+    return [os.path.abspath(path) for path in paths]  # noqa: PTH100 (a link's own name may be HR)
 
 
 def _check_unused(folder: Path) -> None:
@@ -88,7 +107,8 @@ def _run(
     validation = None if plan.validation is None else Path(plan.validation)
     training, held_out = split([Path(root) for root in plan.data], validation, recipe)
     with _own(folder, processes):
-        pictures, checksum = load_pictures(training + held_out, recipe, folder, processes)
+        with on_stop_signals(_abandon):  # raising lets it delete its file of pixels
+            pictures, checksum = load_pictures(training + held_out, recipe, folder, processes)
         batches = Batches(recipe, pictures[: len(training)], model.colour, processes)
         trainer = Trainer(model, batches, processes)
         if plan.checksum is None:
@@ -97,12 +117,21 @@ def _run(
             raise ValueError(f"the pictures in {', '.join(plan.data)} have changed since the start")
         else:
             trainer.load_state_dict(processes.from_first(lambda: read_checkpoint(folder)))
+        if processes.rank == 0:
+            ready = sum(files.input is not None for files in training)
+            print(f"{len(training)} pictures ({ready} with inputs), {len(held_out)} for validation")
         if workers is None:
             workers = 4 if processes.device.type == "cuda" else 0
         run_to_end(trainer, validation_pairs(recipe, pictures[len(training) :]), folder, workers)
         result = type(model).from_saved(trainer.average.to_saved(plan.origin, plan.licence))
         processes.from_first(lambda: result.save_pretrained(folder))
+        if processes.rank == 0:
+            print(f"Finished. The model is in {folder}")
         return result
+
+
+def _abandon() -> None:
+    raise Interrupted("stopped while checking the pictures")
 
 
 def _begin(plan: Plan, trainer: Trainer, folder: Path) -> None:

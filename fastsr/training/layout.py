@@ -1,15 +1,20 @@
 """Which files of a folder are targets, and which are their ready-made inputs."""
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 from fastsr.evaluation.benchmark import match_inputs
 from fastsr.media.formats import is_picture
+from fastsr.runtime.model_file import listed
 from fastsr.training.recipes import Recipe
 
+_TARGETS = re.compile(r"(|.*_)HR", re.IGNORECASE)
+_INPUTS = re.compile(r"(|.*_)LR(_.*)?", re.IGNORECASE)
+_VALIDATION = re.compile(r"val|valid|validation|(|.*_)val(id)?_HR", re.IGNORECASE)
 _HOLD_OUT_ONE_IN = 40
 _MOST_HELD_OUT = 100
 
@@ -25,19 +30,21 @@ def split(
 ) -> tuple[list[Files], list[Files]]:
     """The files to train on and to validate on.
 
-    Validation uses its own folder, or else DIV2K's, or else pictures held out from training. A set
-    too small to spare any validates on a picture that it trains on.
+    Validation uses its own folder, or else the data's, or else pictures held out from training. A
+    set too small to spare any validates on a picture that it trains on.
     """
     training: list[Files] = []
     held_out: list[Files] = []
     for root in data:
-        for folder in _target_folders(root):
-            is_validation = re.search(r"(^|_)val(id)?_HR$", folder.name, re.IGNORECASE)
-            (held_out if is_validation else training).extend(_files(folder, recipe))
+        for files in _find(root, recipe):
+            folders = files.target.parent.relative_to(root).parts
+            (held_out if any(map(_VALIDATION.fullmatch, folders)) else training).append(files)
+    if validation is not None:
+        held_out = _find(validation, recipe)
+    unseen = {files.target.resolve() for files in held_out}
+    training = [files for files in training if files.target.resolve() not in unseen]
     if not training:
         raise ValueError(f"{data[0]} holds only validation pictures")
-    if validation is not None:
-        held_out = [files for part in _target_folders(validation) for files in _files(part, recipe)]
     if not held_out:
         every = max(_HOLD_OUT_ONE_IN, len(training) // _MOST_HELD_OUT)
         held_out = training[every - 1 :: every]
@@ -45,48 +52,52 @@ def split(
     return training, held_out or training[:1]
 
 
-def _target_folders(root: Path) -> list[Path]:
-    if not root.is_dir():
-        raise FileNotFoundError(f"there is no folder {root}")
-    named = [path for path in sorted(root.iterdir()) if _prefix(path) is not None and path.is_dir()]
-    return named or [root]
+def _find(root: Path, recipe: Recipe) -> list[Files]:
+    paired: list[Files] = []
+    loose: list[Path] = []
+    for folder, pictures in _pictures(root).items():
+        if targets := _enclosing(folder, root, _TARGETS):
+            inputs = _input_folder(targets, recipe)
+            if inputs is None:
+                paired += map(Files, pictures)
+            else:
+                matches = match_inputs(pictures, inputs / folder.relative_to(targets), recipe.scale)
+                paired += (Files(*match) for match in matches.items())
+        else:
+            loose += pictures
+    if not paired:
+        return [Files(path) for path in loose]
+    if strays := [str(path) for path in loose if not _enclosing(path.parent, root, _INPUTS)]:
+        raise ValueError(f"{root} has HR folders, but also pictures outside them: {listed(strays)}")
+    return paired
 
 
-def _prefix(folder: Path) -> str | None:
-    match = re.fullmatch(r"(|.*_)HR", folder.name, re.IGNORECASE)
-    return match[1] if match else None
-
-
-def _files(folder: Path, recipe: Recipe) -> list[Files]:
-    targets, inputs = _pictures(folder), _input_folder(folder, recipe)
-    if inputs is None:
-        return [Files(target) for target in targets]
-    matches: dict[Path, Path] = {}
-    for parent, siblings in groupby(targets, lambda path: path.parent):
-        matches |= match_inputs(list(siblings), inputs / parent.relative_to(folder), recipe.scale)
-    return [Files(*pair) for pair in matches.items()]
+def _enclosing(folder: Path, root: Path, name: re.Pattern[str]) -> Path | None:
+    within = (path for path in (folder, *folder.parents) if path.is_relative_to(root))
+    return next((path for path in within if name.fullmatch(path.name)), None)
 
 
 def _input_folder(targets: Path, recipe: Recipe) -> Path | None:
-    if (prefix := _prefix(targets)) is None:
-        return None
+    prefix, for_scale = targets.name.lower().removesuffix("hr"), f"X{recipe.scale}"
     siblings = {path.name.lower(): path for path in targets.parent.iterdir()}
-    if own := siblings.get(f"{prefix}lr".lower()):
-        return own / f"X{recipe.scale}" if (own / f"X{recipe.scale}").is_dir() else own
-    reduced = siblings.get(f"{prefix}lr_bicubic".lower())
-    if reduced and recipe.degradation == "bicubic" and (reduced / f"X{recipe.scale}").is_dir():
-        return reduced / f"X{recipe.scale}"
+    if own := siblings.get(f"{prefix}lr"):
+        return own / for_scale if (own / for_scale).is_dir() else own
+    reduced = siblings.get(f"{prefix}lr_bicubic")
+    if reduced and recipe.degradation == "bicubic" and (reduced / for_scale).is_dir():
+        return reduced / for_scale
     return None
 
 
-def _pictures(folder: Path) -> list[Path]:
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-        and is_picture(path)
-    ]
+def _pictures(root: Path) -> dict[Path, list[Path]]:
+    """By folder, in a fixed order, without hidden files."""
+    if not root.is_dir():
+        raise FileNotFoundError(f"there is no folder {root}")
+    found = defaultdict(list)
+    for folder, subfolders, names in os.walk(root, followlinks=True):  # data sets are often links
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and is_picture(path := Path(folder, name)):
+                found[path.parent].append(path)
     if not found:
-        raise ValueError(f"there are no pictures in {folder}")
+        raise ValueError(f"there are no pictures in {root}")
     return found

@@ -3,10 +3,11 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from torch import Tensor
 from torch.utils.data import DataLoader
@@ -24,23 +25,13 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, and its checkpoint is written."""
+    """A signal stopped the run, and nothing was lost."""
 
 
 def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, workers: int) -> None:
     recipe, batches, processes = trainer.recipe, trainer.batches, trainer.processes
     on_plateau = recipe.schedule == "plateau"
     interval = batches.steps_per_epoch if on_plateau else max(batches.steps // _VALIDATIONS, 100)
-    loader = DataLoader(
-        batches,
-        batch_size=None,
-        sampler=range(trainer.step, batches.steps),
-        num_workers=workers,
-        # Forked workers share the mapped pictures; spawned ones would each get a copy.
-        multiprocessing_context="fork" if workers else None,
-        worker_init_fn=_leave_signals_to_parent,
-        pin_memory=processes.device.type == "cuda",
-    )
     monitor = Monitor(folder, trainer.step, batches.steps) if processes.rank == 0 else None
 
     def validate() -> float:
@@ -50,11 +41,16 @@ def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, worke
             monitor.validated(trainer.step, score, samples)
         return score
 
-    with closing(monitor) if monitor else ExitStack(), _stop_requests() as stop:
+    stop = threading.Event()  # a signal only sets it, so that the run stops between two steps
+    with (
+        closing(monitor) if monitor else ExitStack(),
+        on_stop_signals(stop.set),
+        _remaining_batches(trainer, workers) as remaining,
+    ):
         if trainer.step == 0:
             processes.from_first(validate)
         saved_at = time.monotonic()
-        for inputs, targets in () if trainer.finished else loader:
+        for inputs, targets in remaining:
             rate = trainer.learning_rate
             loss = trainer.advance(inputs, targets)
             if monitor:
@@ -71,7 +67,7 @@ def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, worke
             if trainer.finished:
                 break
             if stopping:
-                raise Interrupted(f"stopped at step {trainer.step}, with a checkpoint")
+                raise Interrupted(f"stopped at step {trainer.step}; go on with --resume {folder}")
 
 
 def _score(result: Tensor, target: Tensor, border: int) -> float:
@@ -80,16 +76,32 @@ def _score(result: Tensor, target: Tensor, border: int) -> float:
 
 
 @contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """A signal only sets the event, so that the run stops between two steps."""
-    stop = threading.Event()
+def on_stop_signals(action: Callable[[], None]) -> Iterator[None]:
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             for number in _STOP_SIGNALS:
-                restore.callback(
-                    signal.signal, number, signal.signal(number, lambda *_: stop.set())
-                )
-        yield stop
+                restore.callback(signal.signal, number, signal.signal(number, lambda *_: action()))
+        yield
+
+
+@contextmanager
+def _remaining_batches(trainer: Trainer, workers: int) -> Iterator[Iterator[list[Tensor]]]:
+    loader = DataLoader(
+        trainer.batches,
+        batch_size=None,
+        sampler=() if trainer.finished else range(trainer.step, trainer.batches.steps),
+        num_workers=workers,
+        # Forked workers share the mapped pictures; spawned ones would each get a copy.
+        multiprocessing_context="fork" if workers else None,
+        worker_init_fn=_leave_signals_to_parent,
+        pin_memory=trainer.processes.device.type == "cuda",
+    )
+    batches: Any = iter(loader)
+    try:
+        yield batches
+    finally:
+        if workers:  # they ignore the SIGTERM that would end them at exit
+            batches._shutdown_workers()
 
 
 def _leave_signals_to_parent(worker: int) -> None:

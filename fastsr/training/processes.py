@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -63,7 +64,9 @@ def join(device: str) -> Iterator[Processes]:
     local_rank = int(os.environ["LOCAL_RANK"])
     if device == "cuda":
         torch.cuda.set_device(local_rank)
-    distributed.init_process_group("nccl" if device == "cuda" else "gloo")
+    # The others wait while one process decodes the pictures, which can take hours.
+    backend = "nccl" if device == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=timedelta(hours=12))
     try:
         rank, count = distributed.get_rank(), distributed.get_world_size()
         yield Processes(torch.device(device), rank, count, local_rank)

@@ -138,8 +138,8 @@ _FAST = Recipe(
     schedule="linear",
     ema=0.99,
 )
-_TUNING = replace(_FAST, steps=10_000, learning_rate=1e-3)
-_REAL = replace(_TUNING, degradation="realistic")
+_TUNING = replace(_FAST, steps=5_000, learning_rate=5e-4)
+_REAL = replace(_TUNING, steps=2_500, learning_rate=8e-4, degradation="realistic")
 
 RECIPES = {
     "reprfn-x4": _FAST,
@@ -151,7 +151,9 @@ RECIPES = {
         _FAST.at_scale(2),
         architecture="Compact",
         arguments={"channels": 16, "depth": 6},
+        steps=8_000,
         final_patch=None,
+        learning_rate=3e-3,
     ),
     "prcn-x4": Recipe(
         architecture="PRCN",

@@ -80,11 +80,30 @@ def test_the_div2k_layout(photo, tmp_path):
         assert split([tmp_path], None, other)[0] == [Files(files["train"].target)]
 
 
+def test_pairs_at_any_depth_keep_their_roles(photo, tmp_path):
+    training, held_out = (
+        [Files(*(save(photo[:8, :8], tmp_path / part / kind / "a.png") for kind in ("HR", "LR")))]
+        for part in ("train", "val")
+    )
+    assert split([tmp_path], None, small("tiny-x2")) == (training, held_out)
+    assert split([tmp_path], tmp_path / "val", small("tiny-x2")) == (training, held_out)
+    save(photo[:8, :8], tmp_path / "loose.png")
+    with pytest.raises(ValueError, match=r"outside them: .*loose\.png"):
+        split([tmp_path], None, small("tiny-x2"))
+
+
+def test_a_validation_folder_inside_the_data_is_not_trained_on(photo, tmp_path):
+    kept, unseen = (save(photo[:8, :8], tmp_path / name) for name in ("a.png", "check/b.png"))
+    parts = split([tmp_path], tmp_path / "check", small("tiny-x2"))
+    assert parts == ([Files(kept)], [Files(unseen)])
+
+
 def test_ready_made_inputs_are_what_the_network_learns_from(photo, tmp_path):
     tile, data = photo[100:132, 200:232], tmp_path / "data"
     save(tile, data / "HR/a.png")
     save(shrink(tile, 2) // 2, data / "LR/a.png")
-    model = fastsr.train(small("tiny-x2", steps=60, learning_rate=0.01), data, tmp_path / "run")
+    recipe = small("tiny-x2", steps=60, learning_rate=0.01, patterns=0)
+    model = fastsr.train(recipe, data, tmp_path / "run")
     dim = torch.from_numpy(shrink(tile, 2) // 2).permute(2, 0, 1)[None] / 255
     assert model(dim).mean().item() == pytest.approx(tile.mean() / 255, rel=0.1)
 

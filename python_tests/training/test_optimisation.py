@@ -27,7 +27,14 @@ def test_the_losses_follow_their_formulas():
     for name, value in expected.items():
         assert LOSSES[name](torch.tensor(result), torch.tensor(target)) == pytest.approx(value)
     grey_errors = torch.tensor([0.1, 0.3]).view(2, 1, 1, 1).expand(2, 3, 4, 4)
-    assert LOSSES["patch-rmse"](grey_errors, 0 * grey_errors) == pytest.approx(0.2, abs=1e-4)
+    photo = torch.rand(2, 3, 4, 4)
+    assert LOSSES["patch-rmse"](photo + grey_errors, photo) == pytest.approx(0.2, abs=1e-4)
+
+
+def test_a_tinted_corner_costs_more_on_a_flat_colour():
+    tint, loss = F.pad(torch.full((1, 3, 1, 1), 0.1), (0, 127, 0, 127)), LOSSES["patch-rmse"]
+    flat, photo = torch.full_like(tint, 0.5), torch.rand_like(tint)
+    assert loss(flat + tint, flat) > 2 * loss(photo + tint, photo)
 
 
 def test_reprfns_rate_halves_every_100_epochs():

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import shutil
 import signal
 import subprocess
@@ -14,7 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import fastsr
 from fastsr.cli import main
+from fastsr.training import pictures
 from fastsr.training.api import resume
+from fastsr.training.batches import Batches
 from fastsr.training.monitor import Monitor
 from fastsr.training.recipes import RECIPES
 from fastsr.training.run import read_checkpoint
@@ -61,6 +64,7 @@ def test_a_finished_run_is_a_model_that_has_learnt(finished):
     first, last = curve(run, "validation_psnr")
     assert last > first + 0.3
     assert board(run).Tags()["images"] == ["result_and_target/0"]
+    assert torch.equal(weights(fastsr.load(run / "checkpoint.pt")), weights(model))
     assert not list(run.glob(".pixels*"))
 
 
@@ -156,6 +160,21 @@ def test_a_loss_that_is_not_finite_stops_the_run(photos, tmp_path):
     assert all(value.isfinite().all() for value in read_checkpoint(tmp_path)["model"].values())
 
 
+def test_a_signal_while_checking_leaves_nothing(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "read_rgb", lambda path: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(KeyboardInterrupt, match="checking"):
+        fastsr.train(small("tiny-x2"), photos, tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} <= {".lock"}
+
+
+def test_a_failure_in_a_loader_leaves_no_process(photos, tmp_path, monkeypatch):
+    before = set(multiprocessing.active_children())
+    monkeypatch.setattr(Batches, "__getitem__", lambda self, step: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as failure:  # its traceback keeps the loader alive
+        fastsr.train(small("tiny-x2"), photos, tmp_path, workers=1)
+    assert failure.traceback and set(multiprocessing.active_children()) <= before
+
+
 def test_a_run_is_never_overwritten(finished, photos):
     run, _ = finished
     before = {path: path.read_bytes() for path in run.iterdir() if path.is_file()}
@@ -169,9 +188,12 @@ def test_a_run_in_progress_cannot_be_resumed(finished):
         resume(finished[0])
 
 
-def test_resuming_refuses_other_pictures_and_unknown_files(photos, tmp_path):
+def test_resuming_follows_moved_pictures_and_refuses_other_changes(photos, tmp_path):
     data, run = shutil.copytree(photos, tmp_path / "data"), tmp_path / "run"
     fastsr.train(small("tiny-x2", steps=1), data, run)
+    moved = data.rename(tmp_path / "moved")
+    assert fastsr_train("--resume", run, "--data", moved).exit_code == 0
+    moved.rename(data)
     (run / "checkpoint.pt").write_bytes((run / "checkpoint.pt").read_bytes()[:999])
     with pytest.raises(ValueError, match="damaged"):
         resume(run)
