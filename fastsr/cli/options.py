@@ -1,6 +1,7 @@
 """Options that several commands share. Each is a decorator."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,10 @@ model = click.option(
     "  [default: the bundled model for the scale]",
 )
 threads = click.option(
-    "--threads", type=click.IntRange(min=1), metavar="N", help="CPU threads.  [default: all cores]"
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="CPU threads.  [default: all cores]",
 )
 ensemble = click.option(
     "--ensemble", is_flag=True, help="Average 8 flips and rotations: a little better, 8× slower."
@@ -26,13 +30,14 @@ ensemble = click.option(
 overwrite = click.option("--overwrite", is_flag=True, help="Replace results that already exist.")
 
 
-def _resolve_device(context: click.Context, option: click.Parameter, name: str) -> str:
+def _check_device(context: click.Context, option: click.Parameter, name: str) -> str:
     from fastsr.runtime.upscaler import resolve_device
 
     try:
-        return resolve_device(name)
+        resolve_device(name)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
+    return name  # Only "auto" may fall back to the CPU.
 
 
 device = click.option(
@@ -40,9 +45,26 @@ device = click.option(
     default="auto",
     show_default=True,
     metavar="auto|cpu|cuda[:N]",
-    callback=_resolve_device,
+    callback=_check_device,
     help="Where the network runs.",
 )
+
+
+def _parse_size(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,8})[x×]([1-9][0-9]{0,8})", text)):
+        raise click.BadParameter(f"{text!r} is not a size such as 320x180")
+    return int(match[1]), int(match[2])
+
+
+def input_size(help: str, default: str | None = None) -> Callable[[Callback], Callback]:
+    """Add --size, which reaches the command as (width, height)."""
+    return click.option(
+        "--size", default=default, show_default=True, metavar="WxH", callback=_parse_size, help=help
+    )
 
 
 def precision(default: str) -> Callable[[Callback], Callback]:

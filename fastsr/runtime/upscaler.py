@@ -4,7 +4,8 @@ import itertools
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -20,7 +21,14 @@ from fastsr.runtime.transparency import visible_colour
 if TYPE_CHECKING:
     Network = _fastsr.Network | cuda.HostNetwork
 
-ModelSource = Source | SavedModel
+
+class Module(Protocol):
+    """One of fastsr's torch modules, named without importing torch."""
+
+    def to_saved(self) -> SavedModel: ...
+
+
+ModelSource = Source | SavedModel | Module
 Progress = Callable[[float], object]
 
 # Floats may overshoot [0, 1], as resized or converted ones do; past this they are on another scale.
@@ -32,8 +40,9 @@ class Upscaler:
     """A model, ready to enlarge pictures of any size. It may be shared between threads.
 
     Args:
-        source: a catalogue name, a checkpoint, a folder, a Hugging Face id or a `SavedModel`.
-        device: "cpu", "cuda", "cuda:N", or "auto" for the first GPU where there is one.
+        source: a catalogue name, a checkpoint, a folder, a Hugging Face id, a `SavedModel`, or one
+            of fastsr's torch modules, whose weights are copied.
+        device: "cpu", "cuda", "cuda:N", or "auto" for the first GPU as long as it works.
         precision: "exact" for float32, or "fast" to permit 16-bit arithmetic.
         threads: by default, every core that this process may use.
         ensemble: average the eight flips and rotations, for eight times the work.
@@ -49,15 +58,20 @@ class Upscaler:
     ) -> None:
         if precision not in ("exact", "fast"):
             raise ValueError(f"precision must be 'exact' or 'fast', not {precision!r}")
-        if threads is not None and not (isinstance(threads, int) and threads > 0):
-            raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+        if threads is not None and threads not in range(1, 1025):
+            raise ValueError(f"threads must be from 1 to 1024 or None, not {threads!r}")
         self.device = resolve_device(str(device))
+        self._card_is_optional = device == "auto"
         self.precision = precision
-        self.threads = threads or _fastsr.available_threads()
+        self.threads = int(threads or _fastsr.available_threads())
         self.ensemble = ensemble
-        self.model = source if isinstance(source, SavedModel) else open_model(source)
+        self.model = _saved(source)
         self.scale = self.model.scale
         self._colour_network = self._build(*colour_graph(self.model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        device = "auto" if self._card_is_optional else self.device
+        return type(self), (self.model, device, self.precision, self.threads, self.ensemble)
 
     def __call__(
         self, pixels: np.ndarray, out: np.ndarray | None = None, progress: Progress | None = None
@@ -103,13 +117,16 @@ class Upscaler:
     def _build(self, graph: Graph, weights: Mapping[str, np.ndarray]) -> "Network":
         if self.device == "cpu":
             return build_network(graph, weights)
-        return cuda.HostNetwork(graph, weights, int(self.device.removeprefix("cuda:")))
+        card = int(self.device.removeprefix("cuda:"))
+        return cuda.HostNetwork(graph, weights, card, self._card_is_optional)
 
     def _enlarge_eight_ways(
         self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
     ) -> None:
         # Floats, because the mean is taken before rounding and clamping.
-        total, single = np.zeros(target.shape, np.float32), np.empty(target.shape, np.float32)
+        single = np.empty(target.shape, np.float32)
+        total = target if target.dtype == np.float32 else np.empty_like(single)
+        total[...] = 0
         for done, (transposed, down, across) in enumerate(_ORIENTATIONS):
             turned_source, turned_single = (
                 (array.swapaxes(0, 1) if transposed else array)[::down, ::across]
@@ -119,11 +136,10 @@ class Upscaler:
             self._enlarge(network, turned_source, turned_single, report)
             total += single
         total /= len(_ORIENTATIONS)
-        if target.dtype != np.float32:
+        if total is not target:
             total.clip(0, 1, out=total)
             total *= np.iinfo(target.dtype).max
-            total.round(out=total)
-        target[...] = total
+            target[...] = total.round(out=total)
 
     def _enlarge(
         self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
@@ -139,6 +155,19 @@ class Upscaler:
 
     def _result_shape(self, pixels: np.ndarray) -> tuple[int, ...]:
         return pixels.shape[0] * self.scale, pixels.shape[1] * self.scale, *pixels.shape[2:]
+
+
+def _saved(source: ModelSource) -> SavedModel:
+    if isinstance(source, str | PathLike):
+        return open_model(source)
+    if isinstance(source, SavedModel):
+        return source
+    if not hasattr(source, "to_saved"):
+        raise TypeError(
+            "a model must be a name, a path, a SavedModel or one of fastsr's networks, "
+            f"not {type(source).__name__}"
+        )
+    return source.to_saved()
 
 
 def resolve_device(device: str) -> str:
@@ -160,6 +189,9 @@ def _view(pixels: np.ndarray) -> View:
 
 
 def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
+    # As arrays, Pillow's palette indices would pass for grey and its inks for RGBA.
+    if (mode := getattr(pixels, "mode", None)) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
+        raise ValueError(f"pixels must be grey or RGB, not of mode {mode}; convert the image first")
     pixels = np.asarray(pixels)
     if pixels.dtype.type not in (np.uint8, np.uint16, np.float32):
         raise ValueError(f"pixels must have dtype uint8, uint16 or float32, not {pixels.dtype}")

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -9,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import fastsr
 from fastsr.runtime import cuda, resampling
@@ -147,6 +149,28 @@ def test_out_may_hold_the_input():
     np.testing.assert_array_equal(upscaler()(out[:20, :28], out), expected)
 
 
+def test_a_torch_module_is_a_source_and_other_objects_are_named():
+    up = fastsr.Upscaler(module("rgb"), "cpu", threads=np.int64(1))
+    np.testing.assert_array_equal(up(scene()), upscaler()(scene()))
+    with pytest.raises(TypeError, match="not Conv2d"):
+        fastsr.Upscaler(torch.nn.Conv2d(3, 3, 1))
+
+
+def test_can_be_sent_to_another_process():
+    up = upscaler(ensemble=True)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(up))(scene()), up(scene()))
+
+
+def test_a_float_ensemble_sums_in_its_result():
+    up, pixels = upscaler(ensemble=True), scene(100, 100, dtype=np.float32)
+    out = np.full((200, 200, 3), np.nan, np.float32)
+    tracemalloc.start()
+    up(pixels, out)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.5 * out.nbytes and np.isfinite(out).all()
+
+
 def test_other_byte_order():
     pixels = scene(dtype=np.uint16)
     np.testing.assert_array_equal(upscaler()(pixels.astype(">u2")), upscaler()(pixels))
@@ -200,6 +224,7 @@ def test_progress_rises_to_one_and_can_stop_the_work(ensemble):
         (scene(), np.zeros((40, 55, 3), np.uint8), r"out must have shape \(40, 56, 3\)"),
         (scene(), np.zeros((40, 56, 3), np.uint16), "dtype uint8"),
         (scene(), np.broadcast_to(np.uint8(0), (40, 56, 3)), "read-only"),
+        (Image.new("P", (8, 8)), None, "not of mode P"),
         (scene(), [], "numpy array"),
     ],
 )
@@ -221,7 +246,7 @@ def test_wrong_options_are_named(option):
 def test_device_chooses_the_card(monkeypatch, device, present, cards):
     asked = []
 
-    def network_on(graph, weights, card):
+    def network_on(graph, weights, card, optional):
         asked.append(card)
         return build_network(graph, weights)
 
