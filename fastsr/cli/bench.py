@@ -16,15 +16,7 @@ _ROW = "{:<{width}}  {:<12}  {:>9}  {:>8}  {:>7}  {:>10}  {:>9}"
     metavar="SOURCE",
     help="A model to time; may be repeated.  [default: every bundled model]",
 )
-@click.option(
-    "--size",
-    type=click.IntRange(1, 4096),
-    nargs=2,
-    default=(320, 180),
-    show_default=True,
-    metavar="W H",
-    help="The input's size.",
-)
+@options.input_size("The input to time.", "320x180")
 @click.option(
     "--seconds",
     type=click.FloatRange(0, 3600),
@@ -43,7 +35,6 @@ def command(
     columns compare its time and its result with fastsr's exact ones.
     """
     import _fastsr
-
     from fastsr.evaluation import speed
     from fastsr.export.trial import agreement, trial_input
     from fastsr.runtime.catalogue import bundled_models

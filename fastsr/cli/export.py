@@ -15,13 +15,7 @@ from fastsr.cli import options
     required=True,
     help="Ends in .safetensors, .onnx, .rknn (RK3588's NPU) or .nb (PaddleLite).",
 )
-@click.option(
-    "--size",
-    type=click.IntRange(1, 4096),
-    nargs=2,
-    metavar="W H",
-    help="Fix the input's size.  [default: any for .onnx, 256 256 for .rknn and .nb]",
-)
+@options.input_size("Fix the input's size.  [default: any for .onnx, 256x256 for .rknn and .nb]")
 @click.option(
     "--python",
     default=sys.executable,

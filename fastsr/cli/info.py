@@ -1,26 +1,14 @@
 import json
-import re
 from dataclasses import asdict
 
 import click
 
-
-def _parse_size(context: click.Context, option: click.Parameter, text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,8})[x×]([1-9][0-9]{0,8})", text)):
-        raise click.BadParameter(f"{text!r} is not a size such as 320x180")
-    return int(match[1]), int(match[2])
+from fastsr.cli import options
 
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--size",
-    default="256x256",
-    show_default=True,
-    metavar="WxH",
-    callback=_parse_size,
-    help="The input to count for.",
-)
+@options.input_size("The input to count for.", "256x256")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(source: str, size: tuple[int, int], as_json: bool) -> None:
     """Describe a model and count its work.

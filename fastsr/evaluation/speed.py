@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-import _fastsr
 import numpy as np
 
+import _fastsr
 from fastsr.export import trial
 from fastsr.runtime.model_file import SavedModel
 

@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import _fastsr
 import numpy as np
 
+import _fastsr
 from fastsr.export import trial
 from fastsr.export.vendors import VENDORS, Conversion
 from fastsr.runtime.model_file import SavedModel

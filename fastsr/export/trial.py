@@ -13,6 +13,8 @@ from fastsr.runtime.model_file import SavedModel
 Runner = Callable[[np.ndarray], np.ndarray]
 """From a float32 NCHW input to the network's result."""
 
+LONGEST_SIDE = 2048
+"""Other runtimes hold whole layers in memory: gigabytes each, beyond this."""
 LEAST_AGREEMENT = 50.0
 """In dB: what 16-bit arithmetic has to keep."""
 
@@ -23,6 +25,8 @@ def trial_input(model: SavedModel, width: int, height: int) -> np.ndarray:
         raise ValueError(
             f"{width}×{height} is too small: this model takes {model.min_size} px a side or more"
         )
+    if max(width, height) > LONGEST_SIDE:
+        raise ValueError(f"{width}×{height} is too large: the limit is {LONGEST_SIDE} px a side")
     random = np.random.default_rng(0)
     picture = np.full((height, width, model.graph.channels), 0.5, np.float32)
     for period in (2, 4, 8, 16):

@@ -1,10 +1,10 @@
 import re
 
-import _fastsr
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import _fastsr
 from fastsr.cli import main
 from fastsr.evaluation import speed
 from python_tests.models.samples import tiny
@@ -19,7 +19,7 @@ def bench(tmp_path):
 
 def test_each_runner_gets_a_row_with_its_own_memory(bench):
     ballast = np.ones(400 * 10**6, np.uint8)
-    output = bench("--size", "40", "30", "--threads", "1").output
+    output = bench("--size", "40x30", "--threads", "1").output
     assert f"kernels  {_fastsr.isa()}" in output
     rows = [re.split(" {2,}", line)[1:] for line in output.splitlines() if ".safetensors" in line]
     rows = {runner: cells for runner, *cells in rows}
@@ -32,13 +32,13 @@ def test_each_runner_gets_a_row_with_its_own_memory(bench):
 
 def test_without_onnx_runtime_it_says_how_to_get_it(bench, monkeypatch):
     monkeypatch.setattr(speed, "find_spec", lambda name: None)
-    result = bench("--size", "16", "16")
+    result = bench("--size", "16x16")
     assert result.exit_code == 0
     assert result.output.endswith("pip install onnx onnxruntime\n")
 
 
 def test_a_size_under_the_models_smallest_is_refused(bench):
-    result = bench("--size", "8", "8")
+    result = bench("--size", "8x8")
     assert (result.exit_code, "too small" in result.output) == (1, True)
 
 

@@ -35,7 +35,7 @@ def test_onnx_gives_the_models_result_at_another_size(name, tmp_path):
 
 
 def test_size_fixes_the_input(source, tmp_path):
-    assert export(source, "-o", tmp_path / "fixed.ONNX", "--size", 20, 16).exit_code == 0
+    assert export(source, "-o", tmp_path / "fixed.ONNX", "--size", "20x16").exit_code == 0
     run = trial.on_onnx_runtime((tmp_path / "fixed.ONNX").read_bytes(), threads=1)
     assert run(np.zeros((1, 3, 16, 20), np.float32)).shape == (1, 3, 32, 40)
     with pytest.raises(Exception, match="invalid dimensions"):
@@ -77,8 +77,9 @@ def test_files_are_replaced_only_on_request_and_the_source_never(source, tmp_pat
     ("name", "options", "status", "message"),
     [
         ("model.tflite", [], 2, ".safetensors, .onnx, .rknn, .nb"),
-        ("model.onnx", ["--size", 8, 8], 1, "15 px a side"),
-        ("model.safetensors", ["--size", 32, 32], 1, "takes every size"),
+        ("model.onnx", ["--size", "8x8"], 1, "15 px a side"),
+        ("model.rknn", ["--size", "99999x64"], 1, "2048 px a side"),
+        ("model.safetensors", ["--size", "32x32"], 1, "takes every size"),
         ("model.rknn", [], 1, "pip install rknn-toolkit2"),
         ("model.nb", [], 1, "pip install paddlelite"),
         ("model.nb", ["--python", "absent/python"], 1, "not a Python interpreter"),

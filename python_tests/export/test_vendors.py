@@ -19,7 +19,7 @@ def test_export(architecture, suffix, least_decibels, tmp_path):
     torch.manual_seed(0)
     getattr(fastsr, architecture)().save_pretrained(tmp_path / "model")
     output = tmp_path / f"model{suffix}"
-    options = ["-o", str(output), "--size", "64", "48", "--python", os.environ["FASTSR_CONVERTERS"]]
+    options = ["-o", str(output), "--size", "64x48", "--python", os.environ["FASTSR_CONVERTERS"]]
     result = CliRunner().invoke(main, ["export", str(tmp_path / "model"), *options])
     print(result.output)
     assert result.exit_code == 0

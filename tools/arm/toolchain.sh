@@ -22,6 +22,6 @@ provide_arm_python() { provide "aarch64-$1" --platform linux-aarch64 "python=$1"
 
 # The old C library is what makes the wheels manylinux_2_28.
 provide_compiler() {
-  provide cross gxx_impl_linux-aarch64=14 sysroot_linux-aarch64=2.28 auditwheel patchelf
+  provide cross gxx_impl_linux-aarch64=14 sysroot_linux-aarch64=2.28 auditwheel patchelf wheel
   export CROSS_COMPILE=$TOOLS/cross/bin/aarch64-conda-linux-gnu-
 }

@@ -91,7 +91,13 @@ struct RegisterTile {
   FASTSR_INLINE void add_lanes(const Floats (&rows)[kRows], const Real*& weights) {
     unrolled<kLanes>([&](auto lane) FASTSR_INLINE {
       Floats step[kVectors];
-      load_next(weights, step);
+      if constexpr (kRows * kVectors > 10) {
+        load_next(weights, step);
+      } else {
+        // So few products would not cover the wait for a load to move the pointer on.
+        unrolled<kVectors>([&](int v) FASTSR_INLINE { step[v] = load(weights + v * kLanes); });
+        weights += kVectors * kLanes;
+      }
       for_each([&](Floats& sum, int row, int c) FASTSR_INLINE {
         add_lane_product<lane, kStart && lane == 0>(sum, rows[row], step[c / kLanes]);
       });

@@ -83,7 +83,7 @@ class WinogradWeights {
   }
 
   static Floats unit_of(std::span<const Floats> filter) {
-    Floats squares = {}, largest = splat(1e-30f);
+    Floats squares = {}, largest = splat<Real>(1e-30f);
     for (Floats weight : filter) largest = at_least(largest, at_least(weight, -weight));
     for (Floats weight : filter) squares += (weight / largest) * (weight / largest);
     for (int lane = 0; lane < kLanes; ++lane) squares[lane] = std::sqrt(float{squares[lane]});
