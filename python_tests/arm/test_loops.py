@@ -5,8 +5,8 @@ import subprocess
 
 CORE, FMA_PIPES = "neoverse-n1", 2  # nearly a Cortex-A76; LLVM's own A76 has the A57's tables
 ITERATIONS = 100
-# Fewer sums than this occur only in rows narrower than a tile, or for one vector of channels.
-LEAST_SUMS = 10
+# Fewer sums wait for each other. No layer of more than 20 channels has so few.
+LEAST_SUMS = 14
 
 
 def inner_loops(listing):

@@ -65,9 +65,9 @@ def test_past_float16s_range_fast_gives_the_exact_result(guest, input_gain, weig
 
 def test_fast_is_finite_on_dither_with_the_authors_weights(guest, data):
     model = open_model(data / "weights/reprfn_ntire_x4.pth")
-    x = np.tile(np.indices((24, 24), np.float32).sum(0) % 2, (1, 3, 1, 1))
+    x = np.float32(np.random.default_rng(0).random((1, 3, 24, 24)) < 0.5)
     y = guest("run", model.graph, model.weights, x, fast=True)
-    assert 1e3 < np.abs(y).max() < np.inf
+    assert 65504 < np.abs(y).max() < np.inf
 
 
 def test_upscale_from_file_to_file(python, tmp_path):

@@ -23,9 +23,10 @@ struct Plain {
 template <class Visit>
 FASTSR_INLINE inline void for_each_panel(int pitch, Visit visit) {
   for (int left = pitch / kLanes; left > 0;) {
-    const int vectors = left <= kTileVectors      ? left
-                        : left < 2 * kTileVectors ? (left + 1) / 2
-                                                  : kTileVectors;
+    int vectors = left <= kTileVectors      ? left
+                  : left < 2 * kTileVectors ? (left + 1) / 2
+                                            : kTileVectors;
+    if (kTileVectors == 4 && left == 9) vectors = 3;  // Not 4 + 3 + 2.
     with_constant<kTileVectors>(
         vectors, [&](auto constant) FASTSR_INLINE { visit(pitch - left * kLanes, constant); });
     left -= vectors;
@@ -91,13 +92,7 @@ struct RegisterTile {
   FASTSR_INLINE void add_lanes(const Floats (&rows)[kRows], const Real*& weights) {
     unrolled<kLanes>([&](auto lane) FASTSR_INLINE {
       Floats step[kVectors];
-      if constexpr (kRows * kVectors > 10) {
-        load_next(weights, step);
-      } else {
-        // So few products would not cover the wait for a load to move the pointer on.
-        unrolled<kVectors>([&](int v) FASTSR_INLINE { step[v] = load(weights + v * kLanes); });
-        weights += kVectors * kLanes;
-      }
+      load_next(weights, step);
       for_each([&](Floats& sum, int row, int c) FASTSR_INLINE {
         add_lane_product<lane, kStart && lane == 0>(sum, rows[row], step[c / kLanes]);
       });
