@@ -1,12 +1,12 @@
 """The time and memory that a model takes on this machine, without torch."""
 
-import multiprocessing
+import pickle
 import re
 import statistics
+import subprocess
+import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,11 +55,21 @@ def runners() -> list[str]:
 
 def measure(model: SavedModel, runner: str, x: np.ndarray, threads: int, seconds: float) -> Speed:
     """In a new process, so that neither memory nor spinning threads carry over between runners."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        try:
-            return process.submit(_measure, model, runner, x, threads, seconds).result()
-        except BrokenProcessPool as error:
-            raise OSError(f"{runner} was killed or crashed; is there memory enough?") from error
+    program = f"import sys; sys.path = sys.argv[1:]; import {__name__} as speed; speed.serve()"
+    child = subprocess.run(
+        [sys.executable, "-c", program, *sys.path],
+        input=pickle.dumps((model, runner, x, threads, seconds)),
+        capture_output=True,
+    )
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(f"{runner} failed: {cause or 'it was killed, perhaps for want of memory'}")
+    return pickle.loads(child.stdout)
+
+
+def serve() -> None:
+    """The child's side of `measure`."""
+    pickle.dump(_measure(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
 
 
 def _measure(model: SavedModel, runner: str, x: np.ndarray, threads: int, seconds: float) -> Speed:
