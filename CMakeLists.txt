@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.26) # Earlier ones cannot ask nvcc for C++20.
 project(fastsr LANGUAGES CXX)
 
 set(FASTSR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
