@@ -15,6 +15,7 @@ from fastsr.models.checkpoints import ARCHITECTURES, load
 from fastsr.runtime.sources import Source
 from fastsr.training.batches import Batches, validation_pairs
 from fastsr.training.layout import split
+from fastsr.training.levelling import level_flat_colours
 from fastsr.training.loop import Interrupted, on_stop_signals, run_to_end
 from fastsr.training.pictures import load_pictures
 from fastsr.training.processes import Processes, join
@@ -124,6 +125,9 @@ def _run(
             workers = 4 if processes.device.type == "cuda" else 0
         run_to_end(trainer, validation_pairs(recipe, pictures[len(training) :]), folder, workers)
         result = type(model).from_saved(trainer.average.to_saved(plan.origin, plan.licence))
+        if recipe.patterns:
+            alone = Processes(torch.device("cpu"))
+            level_flat_colours(result, Batches(recipe, batches.pictures, model.colour, alone))
         processes.from_first(lambda: result.save_pretrained(folder))
         if processes.rank == 0:
             print(f"Finished. The model is in {folder}")

@@ -39,7 +39,8 @@ class Recipe:
     drawings: float = 0.0
     """The share replaced by generated shapes and lettering."""
     patterns: float = 0.0
-    """The share replaced by dither, aliased text, checkerboards, noise and flat colours."""
+    """The share replaced by dither, aliased text, checkerboards, noise and flat colours. With any,
+    the result is also levelled on flat colours."""
 
     loss: Loss
     optimiser: Literal["adam", "soap"] = "adam"
@@ -138,7 +139,7 @@ _FAST = Recipe(
     schedule="linear",
     ema=0.99,
 )
-_TUNING = replace(_FAST, steps=5_000, learning_rate=5e-4)
+_TUNING = replace(_FAST, steps=6_000, learning_rate=5e-4)
 _REAL = replace(_TUNING, steps=2_500, learning_rate=8e-4, degradation="realistic")
 
 RECIPES = {

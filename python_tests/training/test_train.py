@@ -64,7 +64,6 @@ def test_a_finished_run_is_a_model_that_has_learnt(finished):
     first, last = curve(run, "validation_psnr")
     assert last > first + 0.3
     assert board(run).Tags()["images"] == ["result_and_target/0"]
-    assert torch.equal(weights(fastsr.load(run / "checkpoint.pt")), weights(model))
     assert not list(run.glob(".pixels*"))
 
 
@@ -124,7 +123,8 @@ def test_two_processes_match_one(photos, tmp_path):
 
 
 def test_fine_tuning_starts_at_the_checkpoints_score(finished, photos, tmp_path):
-    fastsr.train(small("paper-reprfn-x4", steps=1), photos, tmp_path, init=finished[0])
+    checkpoint = finished[0] / "checkpoint.pt"
+    fastsr.train(small("paper-reprfn-x4", steps=1), photos, tmp_path, init=checkpoint)
     assert curve(tmp_path, "validation_psnr")[0] == pytest.approx(
         curve(finished[0], "validation_psnr")[-1], abs=1e-4
     )
@@ -143,6 +143,23 @@ def test_the_saved_weights_are_the_moving_average(finished):
     saved = finished[1].lr_conv.weight
     assert torch.equal(saved, checkpoint["params_ema"]["lr_conv.weight"])
     assert not torch.equal(saved, checkpoint["model"]["lr_conv.weight"])
+
+
+def test_the_result_is_levelled_on_flat_colours(photos, tmp_path):
+    tinted = fastsr.load("tiny-x2")
+    tinted.body[-1].bias.data += 0.4 / 255
+    tinted.save_pretrained(tmp_path / "tinted")
+    recipe = small("tiny-x2", steps=1, patch=64)
+    levelled = fastsr.train(recipe, photos, tmp_path / "run", init=tmp_path / "tinted")
+    trained = fastsr.load(tmp_path / "run/checkpoint.pt")
+    flat = torch.eye(3)[..., None, None].expand(3, 3, 20, 20)
+    before, after = ((model(flat) - flat[..., :1, :1]).abs().max() for model in (trained, levelled))
+    assert after < 0.9 * before
+
+
+def test_levelling_leaves_a_model_alone_where_it_would_cost_too_much(finished):
+    run, barely_trained = finished
+    assert torch.equal(weights(fastsr.load(run / "checkpoint.pt")), weights(barely_trained))
 
 
 def test_a_plateau_halves_the_rate_until_the_run_stops(photos, tmp_path):
