@@ -62,6 +62,9 @@ class Table:
     def limit(self, label, value, unit, at_most=None):
         self.rows.append(Row(label, value, unit, "≤", at_most))
 
+    def floor(self, label, value, unit, at_least):
+        self.rows.append(Row(label, value, unit, "≥", at_least))
+
 
 def markdown(rows):
     """A table that reads well in a terminal too, and under it the peers that have no time."""
