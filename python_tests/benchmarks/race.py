@@ -154,6 +154,8 @@ def _prepare(lane, prepare, job):
         wait_until_idle()
     if not isinstance(result, np.ndarray):
         result = result.detach().float().numpy()
+    # Aligned results fragment the heap, which would otherwise grow during the first timed calls.
+    np.ones(min(5 * result.nbytes, 1 << 30), np.uint8)
     positions = np.linspace(0, result.size - 1, min(result.size, 100_003)).astype(np.intp)
     return result.flat[positions] / (255 if result.dtype == np.uint8 else 1)
 
