@@ -18,7 +18,7 @@ class Network:
         """Channels, height and width of the result. Refuses an input too small for some layer."""
 
     def holds(self, addresses: Sequence[int]) -> bool:
-        """Whether the contiguous float32 tensors there, in the order of `weights`, equal the copy."""
+        """Whether the contiguous float32 tensors there, ordered as `weights`, equal the copy."""
 
     def run(
         self,
