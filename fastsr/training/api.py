@@ -20,7 +20,7 @@ from fastsr.training.loop import Interrupted, on_stop_signals, run_to_end
 from fastsr.training.pictures import load_pictures
 from fastsr.training.processes import Processes, join
 from fastsr.training.recipes import RECIPES, Recipe
-from fastsr.training.run import Plan, read_checkpoint, write_checkpoint
+from fastsr.training.run import Plan, begin, read_checkpoint
 from fastsr.training.start import at_scale, new_model
 from fastsr.training.trainer import Trainer
 
@@ -140,8 +140,7 @@ def _abandon() -> None:
 
 def _begin(plan: Plan, trainer: Trainer, folder: Path) -> None:
     _check_unused(folder)  # again, now that the folder is locked
-    write_checkpoint(folder, trainer.state_dict())
-    plan.write(folder)
+    begin(folder, plan, trainer.state_dict())
 
 
 @contextmanager

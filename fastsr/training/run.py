@@ -3,9 +3,11 @@
 import json
 import os
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
@@ -15,6 +17,7 @@ from fastsr.training.recipes import Recipe
 FORMAT_VERSION = 1
 PLAN_NAME = "run.json"
 CHECKPOINT_NAME = "checkpoint.pt"
+_FIRST_CHECKPOINT_NAME = ".first-checkpoint.pt"
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ class Plan:
     """Of the decoded pictures, once the run has begun."""
 
     def write(self, folder: Path) -> None:
-        with staged(folder / PLAN_NAME) as path:
+        with _durable(folder / PLAN_NAME) as file:
             fields = {"format_version": FORMAT_VERSION, **asdict(self)}
-            path.write_text(json.dumps(fields, indent=2) + "\n")
+            file.write(json.dumps(fields, indent=2).encode() + b"\n")
 
     @classmethod
     def read(cls, folder: Path) -> "Plan":
@@ -52,16 +55,31 @@ class Plan:
             raise ValueError(f"cannot read {path}: {error}") from error
 
 
-def write_checkpoint(folder: Path, state: dict[str, Any]) -> None:
-    with staged(folder / CHECKPOINT_NAME) as path, path.open("wb") as file:
+def begin(folder: Path, plan: Plan, state: dict[str, Any]) -> None:
+    """The plan makes the folder a run. A kill before that leaves only hidden files."""
+    write_checkpoint(folder, state, _FIRST_CHECKPOINT_NAME)
+    plan.write(folder)
+    (folder / _FIRST_CHECKPOINT_NAME).replace(folder / CHECKPOINT_NAME)
+
+
+def write_checkpoint(folder: Path, state: dict[str, Any], name: str = CHECKPOINT_NAME) -> None:
+    with _durable(folder / name) as file:
         torch.save(state, file)
-        file.flush()
-        os.fsync(file.fileno())  # or a power cut could keep the new name and lose its content
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any]:
-    path = folder / CHECKPOINT_NAME
+    path, first = folder / CHECKPOINT_NAME, folder / _FIRST_CHECKPOINT_NAME
+    if first.exists() and not path.exists():  # a kill cut `begin` short
+        first.replace(path)
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
         raise ValueError(f"{path} is damaged") from error
+
+
+@contextmanager
+def _durable(target: Path) -> Iterator[BinaryIO]:
+    with staged(target) as path, path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could keep the new name and lose its content

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -108,6 +109,25 @@ def test_a_resumed_run_ends_as_an_unbroken_one(
     assert read_checkpoint(tmp_path / "run")["step"] == 5
     assert fastsr_train("--resume", tmp_path / "run").exit_code == 0
     assert torch.equal(weights(fastsr.load(tmp_path / "run")), weights(unbroken))
+
+
+def test_a_kill_between_any_two_writes_leaves_a_run_or_an_unused_folder(photos, tmp_path):
+    recipe, run = small("paper-prcn", steps=2), tmp_path / "run"
+    left_by_kills, rename = [], Path.replace
+
+    def copy_then_rename(path, target):
+        left_by_kills.append(shutil.copytree(run, tmp_path / str(len(left_by_kills))))
+        return rename(path, target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "replace", copy_then_rename)
+        unbroken = fastsr.train(recipe, photos, run)
+    assert {(folder / "run.json").exists() for folder in left_by_kills} == {False, True}
+    for folder in left_by_kills:
+        begun = (folder / "run.json").exists()
+        model = resume(folder) if begun else fastsr.train(recipe, photos, folder)
+        assert torch.equal(weights(model), weights(unbroken))
+        assert [path.name for path in folder.glob("*.pt")] == ["checkpoint.pt"]
 
 
 def test_two_processes_match_one(photos, tmp_path):
