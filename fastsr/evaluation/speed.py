@@ -1,10 +1,7 @@
 """The time and memory that a model takes on this machine, without torch."""
 
-import pickle
 import re
 import statistics
-import subprocess
-import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -15,6 +12,7 @@ import numpy as np
 
 import _fastsr
 from fastsr.export import trial
+from fastsr.runtime.child import in_child
 from fastsr.runtime.model_file import SavedModel
 
 EXACT, FAST, ONNX_RUNTIME = "fastsr exact", "fastsr fast", "ONNX Runtime"
@@ -55,21 +53,10 @@ def runners() -> list[str]:
 
 def measure(model: SavedModel, runner: str, x: np.ndarray, threads: int, seconds: float) -> Speed:
     """In a new process, so that neither memory nor spinning threads carry over between runners."""
-    program = f"import sys; sys.path = sys.argv[1:]; import {__name__} as speed; speed.serve()"
-    child = subprocess.run(
-        [sys.executable, "-c", program, *sys.path],
-        input=pickle.dumps((model, runner, x, threads, seconds)),
-        capture_output=True,
-    )
-    if child.returncode:
-        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise OSError(f"{runner} failed: {cause or 'it was killed, perhaps for want of memory'}")
-    return pickle.loads(child.stdout)
-
-
-def serve() -> None:
-    """The child's side of `measure`."""
-    pickle.dump(_measure(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    try:
+        return in_child(_measure, model, runner, x, threads, seconds)
+    except (ValueError, ImportError, ChildProcessError) as error:
+        raise OSError(f"{runner} failed: {error}") from error
 
 
 def _measure(model: SavedModel, runner: str, x: np.ndarray, threads: int, seconds: float) -> Speed:
