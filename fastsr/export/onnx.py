@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from fastsr.runtime import graph as g
 from fastsr.runtime import resampling
 from fastsr.runtime.model_file import SavedModel
+from fastsr.runtime.shapes import value_shapes
 
 # The oldest opset with torch's resize and pixel shuffle, and the newest that PaddleLite reads.
 OPSET = 11
@@ -19,11 +20,11 @@ INPUT, OUTPUT = "input", "output"
 def to_onnx(model: SavedModel, shape: Sequence[int] | None = None) -> onnx.ModelProto:
     """The network, for float32 NCHW inputs of `shape` or, without one, of any batch and size."""
     writer = _Writer(model.weights)
-    names, channels = [INPUT], [model.graph.channels]
-    for node in model.graph.nodes:
-        widths = [channels[value] for value in node.inputs]
-        names.append(writer.write(node, [names[value] for value in node.inputs], widths[0]))
-        channels.append(_channels_after(node, widths, model.weights))
+    shapes = value_shapes(model.graph, model.weights, model.min_size, model.min_size)
+    names, channels = [INPUT], [count for count, _, _ in shapes]
+    for node in model.graph.nodes or [g.Affine((0,))]:  # ONNX needs a node to name the output
+        inputs = [names[value] for value in node.inputs]
+        names.append(writer.write(node, inputs, channels[node.inputs[0]]))
     writer.nodes[-1].output[0] = OUTPUT
 
     source: list[int | str] = ["batch", channels[0], "height", "width"]
@@ -44,17 +45,6 @@ def to_onnx(model: SavedModel, shape: Sequence[int] | None = None) -> onnx.Model
     facts = ("scale", "min_size", "colour", "origin", "licence")
     helper.set_model_props(proto, {fact: str(getattr(model, fact)) for fact in facts})
     return proto
-
-
-def _channels_after(node: g.Node, widths: list[int], weights: Mapping[str, np.ndarray]) -> int:
-    match node:
-        case g.Conv():
-            return len(weights[node.weight])
-        case g.Concat():
-            return sum(widths)
-        case g.PixelShuffle():
-            return widths[0] // node.scale**2
-    return widths[0]
 
 
 class _Writer:
@@ -107,6 +97,8 @@ class _Writer:
                 )
             case g.Resize(mode="bicubic", scale=int(scale)):
                 return self.bicubic(x, scale, channels)
+            case g.Resize(mode="nearest", scale=None):
+                return self.nearest_like(*inputs)
             case g.Resize(mode="nearest" | "bilinear"):
                 return self.resize(node, *inputs)
             case g.PixelShuffle():
@@ -138,6 +130,18 @@ class _Writer:
             nearest_mode="floor",
         )
 
+    def nearest_like(self, x: str, like: str) -> str:
+        """By torch's arithmetic: Resize rounds otherwise, and at some sizes takes another pixel."""
+        for axis in (2, 3):
+            sides = (self.op("Gather", self.op("Shape", t), self.integers(axis)) for t in (x, like))
+            old, new = (self.op("Cast", side, to=onnx.TensorProto.FLOAT) for side in sides)
+            pixels = self.op("Range", self.floats(0), new, self.floats(1))
+            positions = self.op("Mul", pixels, self.op("Div", old, new))
+            x = self.op(
+                "Gather", x, self.op("Cast", positions, to=onnx.TensorProto.INT64), axis=axis
+            )
+        return x
+
     def bicubic(self, x: str, scale: int, channels: int) -> str:
         """A 5×5 convolution for each phase, because Resize cannot mirror the edges."""
         x = self.op("Pad", x, self.integers([0, 0, 1, 1] * 2), mode="edge")
@@ -168,7 +172,7 @@ class _Writer:
     def floats(self, values: Any) -> str:
         return self.tensor(np.asarray(values, np.float32))
 
-    def integers(self, values: list[int]) -> str:
+    def integers(self, values: int | list[int]) -> str:
         return self.tensor(np.asarray(values, np.int64))
 
     def tensor(self, array: np.ndarray, name: str | None = None) -> str:

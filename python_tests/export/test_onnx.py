@@ -78,3 +78,13 @@ def test_the_file_is_valid_and_describes_itself(shape):
     assert (height.dim_param or height.dim_value) == (5 if shape else "height")
     facts = {entry.key: entry.value for entry in proto.metadata_props}
     assert (facts["scale"], facts["colour"]) == ("2", "rgb")
+
+
+def test_nearest_to_another_size_takes_torchs_pixels_where_rounding_decides():
+    model = saved(g.Graph(1, (g.MaxPool((0,), 3, 2), g.Resize((1, 0), "nearest"))), 1)
+    assert_same_as_torch(model, to_onnx(model), (1, 1, 110, 114))
+
+
+def test_a_graph_without_layers_returns_its_input():
+    model = saved(g.Graph(1, ()), 1)
+    assert_same_as_torch(model, to_onnx(model), (1, 1, 2, 3))
