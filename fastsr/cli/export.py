@@ -32,18 +32,19 @@ def command(
     model is run once, and written only if its result is fastsr's.
     """
     from fastsr.export.files import SUFFIXES, export_model
-    from fastsr.runtime.sources import open_model
+    from fastsr.runtime.sources import locate, open_model
 
     if output.suffix.lower() not in SUFFIXES:
         raise click.BadParameter(f"end it in {', '.join(SUFFIXES)}", param_hint="--output")
-    if output.exists() and Path(source).exists() and output.samefile(source):
+    original = locate(source)
+    if output.exists() and output.samefile(original):
         raise click.BadParameter("it is the source itself", param_hint="--output")
     if output.exists() and not overwrite:
         raise FileExistsError(f"{output} exists; add --overwrite to replace it")
 
-    model = open_model(source)
+    model = open_model(original)
     check = export_model(model, output, size, python)
-    click.echo(f"wrote {output}: {model.architecture} x{model.scale}")
+    click.echo(f"wrote {click.format_filename(output)}: {model.architecture} x{model.scale}")
     if check is None:
         return
     tried = "×".join(map(str, check.size))

@@ -56,12 +56,15 @@ def export_model(
         model.save(path)
         return None
 
+    model.validate()  # or a wrong scale would go into the file's shapes and metadata
     any_size = size is None and suffix not in VENDORS
     size = size or ((model.min_size + 96, model.min_size + 63) if any_size else VENDOR_SIZE)
     x = trial.trial_input(model, *size)
+    expected = trial.on_engine(model, _fastsr.available_threads())(x)
+    if not np.isfinite(expected).all():
+        raise ValueError(f"{path} was not written: the model's own result is not finite")
     with staged(path) as partial:
         conversion = _convert(model, suffix, x, any_size, python)
-        expected = trial.on_engine(model, _fastsr.available_threads())(x)
         decibels = trial.agreement(conversion.result, expected)
         if decibels < trial.LEAST_AGREEMENT:
             raise ValueError(

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fastsr.runtime.child import ending
+
 _SCRIPTS = Path(__file__).parent / "converters"
 _NPU_TABLE_ROW = re.compile(
     r"\] \d+ +(?!InputOperator|OutputOperator)\w+ +\w+ +([CGN]PU) .* (\S+) *$"
@@ -52,7 +54,7 @@ class Vendor:
                 errors="replace",
             )
             if run.returncode:
-                raise self._failure(run.stdout, python)
+                raise self._failure(run.returncode, run.stdout, python)
             return Conversion(
                 (folder / f"model{self.suffix}").read_bytes(),
                 np.load(folder / "output.npy"),
@@ -60,7 +62,7 @@ class Vendor:
                 layers_off_npu(run.stdout) if self.has_npu else None,
             )
 
-    def _failure(self, log: str, python: str) -> Exception:
+    def _failure(self, status: int, log: str, python: str) -> Exception:
         if missing := re.search(r"^ModuleNotFoundError: (.*)", log, re.MULTILINE):
             return ImportError(
                 f"{python} lacks the {self.name} converter ({missing[1]}). It needs old packages, "
@@ -69,8 +71,10 @@ class Vendor:
                 f"  converters/bin/pip install {shlex.join(self.packages.split())}\n"
                 "then add --python converters/bin/python to this command"
             )
-        ending = "\n".join(log.strip().splitlines()[-15:])
-        return ValueError(f"the {self.name} converter failed. Its log ends:\n{ending}")
+        last_lines = "\n".join(log.strip().splitlines()[-15:])
+        return ValueError(
+            f"the {self.name} converter failed: {ending(status)}. Its log ends:\n{last_lines}"
+        )
 
 
 def layers_off_npu(log: str) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ _CHECKPOINT_SUFFIXES = (".safetensors", ".pth", ".pt")
 
 def open_model(source: Source) -> SavedModel:
     """A catalogue name comes before a file or folder of that name; write ``./name`` for those."""
-    path = _locate(source)
+    path = locate(source)
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(
             f"{path} is too large to be a model: the limit is {LARGEST_FILE >> 30} GiB"
@@ -41,7 +41,8 @@ def download_path(download: Download) -> Path:
     return cache_folder() / download.url.rpartition("/")[2]
 
 
-def _locate(source: Source) -> Path:
+def locate(source: Source) -> Path:
+    """The file that holds the model, downloaded first if need be."""
     if isinstance(source, str) and source in CATALOGUE:
         download = CATALOGUE[source].download
         return _fetch(download) if download else bundled_path(source)
@@ -105,7 +106,8 @@ def _open_checkpoint(path: Path) -> SavedModel:
     for entry in CATALOGUE.values():
         if entry.download and entry.download.sha256 == digest:
             return replace(model, origin=entry.download.origin, licence=entry.licence)
-    return replace(model, origin=f"{path.name}, sha256 {digest}")
+    name = os.fsencode(path.name).decode(errors="replace")  # cards and ONNX files are UTF-8
+    return replace(model, origin=f"{name}, sha256 {digest}")
 
 
 def _convert(path: Path, content: bytes) -> SavedModel:

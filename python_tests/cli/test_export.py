@@ -1,13 +1,16 @@
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from click.testing import CliRunner
 
 from fastsr.cli import main
 from fastsr.export import trial
+from fastsr.export.files import export_model
 from fastsr.runtime.model_file import SavedModel
 from python_tests.models.samples import TINY, assert_same, batch_for, tiny
 
@@ -71,6 +74,43 @@ def test_files_are_replaced_only_on_request_and_the_source_never(source, tmp_pat
     assert export(source, "-o", output, "--overwrite").exit_code == 0
     assert output.read_bytes() == source.read_bytes()
     assert export(source, "-o", source, "--overwrite").exit_code == 2
+
+
+@pytest.mark.parametrize("source", ["{}", "~/model.safetensors"])
+def test_the_source_is_kept_however_it_is_named(source, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    theirs = tmp_path / "model.safetensors"
+    theirs.write_bytes(branches := safetensors.torch.save(tiny("reprfn").state_dict()))
+    result = export(source.format(tmp_path), "-o", theirs, "--overwrite")
+    assert (result.exit_code, theirs.read_bytes()) == (2, branches)
+
+
+def test_file_names_need_not_be_utf8(tmp_path):
+    theirs = tmp_path / os.fsdecode("modèle.pth".encode("latin-1"))
+    with theirs.open("wb") as file:
+        torch.save(tiny("compact").state_dict(), file)
+    assert export(theirs, "-o", theirs.with_suffix(".onnx")).exit_code == 0
+
+
+def test_a_model_that_is_itself_at_fault_is_named_as_the_cause(tmp_path):
+    edited, overflowing = tiny("reprfn"), tiny("compact")
+    edited.upsampler = torch.nn.Sequential(torch.nn.Conv2d(8, 27, 1), torch.nn.PixelShuffle(3))
+    with pytest.raises(ValueError, match="its scale is 2"):
+        export_model(edited.to_saved(), tmp_path / "model.onnx")
+    for parameter in overflowing.parameters():
+        parameter.data *= 1e12
+    with pytest.raises(ValueError, match="own result is not finite"):
+        export_model(overflowing.to_saved(), tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_converter_that_is_killed_is_reported_as_such(source, tmp_path):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\necho building\nkill -KILL $$\n")
+    python.chmod(0o755)
+    result = export(source, "-o", tmp_path / "model.rknn", "--size", "16x16", "--python", python)
+    assert result.exit_code == 1
+    assert result.output.endswith("want of memory. Its log ends:\nbuilding\n")
 
 
 @pytest.mark.parametrize(
