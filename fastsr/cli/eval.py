@@ -10,8 +10,6 @@ import click
 
 from fastsr.cli import options
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
 
 @click.command()
 @click.option(
@@ -23,8 +21,10 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     "baseline bicubic or lanczos.",
 )
 @click.option("-s", "--scale", type=click.IntRange(1, 16), help="A baseline's scale.")
-@click.option("--hr", required=True, type=_FOLDER, help="The true pictures.")
-@click.option("--lr", type=_FOLDER, help="Their inputs.  [default: made by MATLAB's bicubic]")
+@click.option("--hr", required=True, type=options.FOLDER, help="The true pictures.")
+@click.option(
+    "--lr", type=options.FOLDER, help="Their inputs.  [default: made by MATLAB's bicubic]"
+)
 @click.option("--crop", type=click.IntRange(min=16), metavar="N", help="Score the central N×N.")
 @click.option("--jpeg", type=click.IntRange(1, 100), metavar="Q", help="Compress each input first.")
 @click.option("--rgb", is_flag=True, help="Score RGB instead of luma.")
@@ -32,7 +32,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @options.precision("exact")
 @options.device
 @options.threads
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 def command(
     model: str,
     scale: int | None,

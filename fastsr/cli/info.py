@@ -9,7 +9,7 @@ from fastsr.cli import options
 @click.command()
 @click.argument("source")
 @options.input_size("The input to count for.", "256x256")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 def command(source: str, size: tuple[int, int], as_json: bool) -> None:
     """Describe a model and count its work.
 

@@ -1,8 +1,9 @@
-"""Options that several commands share. Each is a decorator."""
+"""Options that several commands share, as decorators."""
 
 import functools
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ import click
 from fastsr.media.size import Size
 
 Callback = Callable[..., Any]
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 model = click.option(
     "-m",
@@ -28,6 +31,7 @@ ensemble = click.option(
     "--ensemble", is_flag=True, help="Average 8 flips and rotations: a little better, 8× slower."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace results that already exist.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def _check_device(context: click.Context, option: click.Parameter, name: str) -> str:

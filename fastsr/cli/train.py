@@ -1,14 +1,12 @@
-"""fastsr train"""
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from fastsr.cli import options
 from fastsr.training.recipes import RECIPES
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _COUNT = click.IntRange(min=1)
 
 
@@ -16,14 +14,14 @@ _COUNT = click.IntRange(min=1)
 @click.option("--recipe", type=click.Choice(list(RECIPES)), help="What to train, and how.")
 @click.option(
     "--data",
-    type=_FOLDER,
+    type=options.FOLDER,
     multiple=True,
     help="Pictures, pairs in HR/ and LR/, or the DIV2K layout. May be repeated.",
 )
 @click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="A new folder.")
-@click.option("--resume", type=_FOLDER, metavar="RUN", help="Go on with this run instead.")
+@click.option("--resume", type=options.FOLDER, metavar="RUN", help="Go on with this run instead.")
 @click.option("--init", metavar="SOURCE", help="Fine-tune this model, at the recipe's scale.")
-@click.option("--validation", type=_FOLDER, help="[default: held out from the data]")
+@click.option("--validation", type=options.FOLDER, help="[default: held out from the data]")
 @click.option("--steps", type=_COUNT, help="This and the next six replace the recipe's values.")
 @click.option("--scale", type=click.IntRange(1, 16))
 @click.option("--batch", type=_COUNT, help="Patches in a step, over all devices.")

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from fastsr.models.base import Model
 from fastsr.models.branches import conv3x3
+from fastsr.ops.attention import SMALLEST_SIDE
 
 Residual = Literal["local", "global", "both", "none"]
 Attention = Literal["full", "trimmed"]
@@ -41,7 +42,7 @@ class ESA(nn.Module):
 class Trunk(Model):
     """The outline that RFN and RepRFN share, under the names in the authors' checkpoints."""
 
-    min_size = 15  # ESA's strided 3×3 and its 7×7 pool need this much
+    min_size = SMALLEST_SIDE  # ESA's
 
     def build(self, channels: int, blocks: int, name: str, block: Callable[[], nn.Module]) -> None:
         self.fea_conv = conv3x3(3, channels)
