@@ -52,6 +52,8 @@ def pyav_seconds(source, enlarged, output):
     [
         ("reprfn-x2", 320, 240, 120),
         pytest.param("tiny-x2", 640, 360, 150, marks=pytest.mark.sweep),
+        pytest.param("tiny-x2", 1280, 720, 50, marks=pytest.mark.sweep),
+        pytest.param("tiny-x2", 64, 48, 5000, marks=pytest.mark.sweep),
         pytest.param("reprfn-x4", 480, 270, 40, marks=pytest.mark.sweep),
     ],
 )

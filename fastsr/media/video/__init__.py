@@ -1,4 +1,4 @@
-"""Video, on PyAV: reader → network → writer, each on a thread of its own."""
+"""Video, on PyAV: reader → network → writer."""
 
 from fastsr.media.video.encoders import Encoding
 from fastsr.media.video.job import Outcome, upscale_video

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
-from fastsr.media.video.reader import Step
+from fastsr.media.video.frames import Step
 
 T = TypeVar("T")
 
@@ -27,25 +27,28 @@ def in_background(work: Callable[[], T]) -> "Future[T]":
 
 
 class Handover:
-    """Holds one step. When live, a newer picture replaces the one that waits; sound is kept."""
+    """Holds up to `room` steps, and hands over all that wait.
 
-    def __init__(self, steps: Iterator[Step], live: bool) -> None:
+    When live, it holds one: a newer picture replaces the one that waits, and sound is kept.
+    """
+
+    def __init__(self, steps: Iterator[Step], room: int, live: bool) -> None:
         self.dropped = 0
-        self._live = live
-        self._waiting: Step | None = None
+        self._room, self._live = room, live
+        self._waiting: list[Step] = []
         self._closed = False
         self._changed = threading.Condition()
         self.reading = in_background(lambda: self._fill(steps))
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[list[Step]]:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed)
-                step, self._waiting = self._waiting, None
+                steps, self._waiting = self._waiting, []
                 self._changed.notify()
-            if step is None:
+            if not steps:
                 return self.reading.result()
-            yield step
+            yield steps
 
     def close(self) -> None:
         with self._changed:
@@ -53,8 +56,9 @@ class Handover:
             self._changed.notify()
 
     def _has_room(self) -> bool:
-        waiting = self._waiting
-        return waiting is None or (self._live and len(waiting.packets) < _MOST_WAITING_PACKETS)
+        if self._live and self._waiting:
+            return len(self._waiting[0].packets) < _MOST_WAITING_PACKETS
+        return len(self._waiting) < self._room
 
     def _fill(self, steps: Iterator[Step]) -> None:
         try:
@@ -63,10 +67,11 @@ class Handover:
                     self._changed.wait_for(lambda: self._closed or self._has_room())
                     if self._closed:
                         return
-                    if stale := self._waiting:
+                    if self._live and self._waiting:
+                        stale = self._waiting.pop()
                         self.dropped += bool(stale.picture and step.picture)
                         step = Step(stale.packets + step.packets, step.picture or stale.picture)
-                    self._waiting = step
+                    self._waiting.append(step)
                     self._changed.notify()
         finally:
             self.close()

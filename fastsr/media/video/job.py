@@ -3,8 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -16,9 +15,11 @@ from fastsr.media.records import digest, model_digest
 from fastsr.media.size import Size
 from fastsr.media.video.containers import container_for
 from fastsr.media.video.encoders import Encoder, Encoding
-from fastsr.media.video.frames import Notify, Packer
-from fastsr.media.video.handover import Handover, in_background
+from fastsr.media.video.frames import Notify
+from fastsr.media.video.handover import in_background
 from fastsr.media.video.journal import journal_for
+from fastsr.media.video.packing import Packer
+from fastsr.media.video.pipeline import Pipeline, Progress
 from fastsr.media.video.reader import Reader
 from fastsr.media.video.sources import Source
 from fastsr.media.video.writer import Writer, open_output
@@ -27,8 +28,6 @@ from fastsr.runtime.staging import staged
 from fastsr.runtime.upscaler import ModelSource, Upscaler
 
 DEFAULT_SCALE = 2
-
-Progress = Callable[[float, float], object]
 
 _log = logging.getLogger(__name__)
 
@@ -118,34 +117,9 @@ def upscale_video(
             path = stack.enter_context(staged(path))
         address = "pipe:1" if target == "-" else f"file:{path}"
         output = stack.enter_context(open_output(address, container, streaming))
-        writer = Writer(output, container, encoder, packer, reader, journal, notify)
-        dropped = _convert(reader, upscaler, packer, writer, progress)
+        writer = Writer(output, container, encoder, reader, journal, notify)
+        dropped = Pipeline(reader, upscaler, packer, writer).run(progress)
     return Outcome(writer.frames, journal.frames if journal else 0, dropped, reader.faults)
-
-
-def _convert(
-    reader: Reader, upscaler: Upscaler, packer: Packer, writer: Writer, progress: Progress | None
-) -> int:
-    """Return how many frames were dropped."""
-    steps = Handover(reader.steps(), reader.live)
-    with ThreadPoolExecutor(1) as writing:
-        written = writing.submit(lambda: None)
-        try:
-            for step in steps:
-                frame = packer.fill(step.picture, upscaler) if step.picture else None
-                written.result()
-                written = writing.submit(writer.write, step.packets, frame)
-                if step.picture and progress:
-                    progress(step.picture.time + step.picture.duration, reader.length)
-        except KeyboardInterrupt:
-            if not reader.live:  # for live video, this is the usual end
-                raise
-        finally:
-            steps.close()
-            wait([steps.reading], timeout=0.5)
-        written.result()
-    writer.finish()
-    return steps.dropped
 
 
 def _check_target(target: str, source: Source, overwrite: bool) -> bool:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
 
 import av
@@ -12,9 +11,10 @@ from av import Packet, VideoFrame, VideoStream
 from av.format import Flags
 from av.stream import Disposition
 
-from fastsr.media.video.frames import Look, Notify, Picture, Unpacker, fraction
+from fastsr.media.video.frames import Look, Notify, Picture, Step
 from fastsr.media.video.sources import Source
-from fastsr.media.video.timeline import Span, Splicer, ending, seconds, time_base_for
+from fastsr.media.video.timeline import Span, Splicer, ending, fraction, seconds, time_base_for
+from fastsr.media.video.unpacking import Unpacker
 
 _SEEK_MARGIN = 15  # seconds: MPEG streams seek past keyframes, and a subtitle may have begun
 _INTERLEAVING = 2  # seconds by which a file's sound may trail its pictures
@@ -23,12 +23,6 @@ _MISSING_TIME = 0.06  # seconds: a stated length may include the padding of a so
 _AVI_PLACEHOLDER = 2**30  # the frame count of a file that FFmpeg wrote to a pipe
 _MOST_PACKETS = 256
 _SEGMENTED = ("hls", "dash")
-
-
-@dataclass(frozen=True)
-class Step:
-    packets: list[Packet]
-    picture: Picture | None
 
 
 class Reader:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+import av
 from av import Packet
 
 _LONGEST_GAP, _LONGEST_OVERLAP = 10, 1
@@ -17,6 +18,10 @@ class Span:
     """What becomes time 0 of the result."""
     start: float = -math.inf
     end: float = math.inf
+
+
+def fraction(rational: "av.AVRational | Fraction") -> Fraction:
+    return Fraction(rational.numerator, rational.denominator)
 
 
 def time_base_for(rate: Fraction) -> Fraction:

@@ -11,7 +11,7 @@ from av.container import OutputContainer
 from fastsr.media.video.containers import Container
 from fastsr.media.video.contents import carry_contents, tags
 from fastsr.media.video.encoders import Encoder
-from fastsr.media.video.frames import Notify, Packer
+from fastsr.media.video.frames import Notify
 from fastsr.media.video.journal import Journal
 from fastsr.media.video.reader import Reader
 
@@ -41,12 +41,11 @@ class Writer:
         output: OutputContainer,
         container: Container,
         encoder: Encoder,
-        packer: Packer,
         reader: Reader,
         journal: Journal | None,
         notify: Notify,
     ) -> None:
-        self._output, self._packer, self._journal = output, packer, journal
+        self._output, self._journal = output, journal
         self._video = encoder.add_to(output, container)
         self._video.metadata.update(tags(reader.stream.metadata))
         self._video.disposition = reader.stream.disposition
@@ -65,7 +64,7 @@ class Writer:
             if track := self._tracks.get(packet.stream_index):
                 self._write_others(track.carry(packet))
         if frame:
-            self._encode(self._packer.convert(frame))
+            self._encode(frame)
             self.frames += 1
 
     def finish(self) -> None:
