@@ -2,9 +2,9 @@
 
 import os
 import signal
-import sys
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import click
 
 from fastsr.cli import options
 from fastsr.media.formats import DEFAULT_QUALITY, FORMATS, NAMES, Format, format_named
+from fastsr.media.progress import Bar, say
 from fastsr.media.size import Size
 
 if TYPE_CHECKING:
@@ -84,10 +85,10 @@ def command(
 
     for job in plan.jobs:
         for note in job.notes:
-            _say(f"{job.source}: {note}", err=True)
+            say(f"{job.source}: {note}", err=True)
     if dry_run:
         for job in plan.jobs:
-            _say(_describe(job))
+            say(_describe(job))
         _summarise(plan, f"{len(plan.jobs)} to write")
     else:
         _run(plan)
@@ -119,17 +120,21 @@ def _format_of_output_file(
 def _run(plan: "Plan") -> None:
     from fastsr.media.pipeline import DiskFull, run_jobs
 
-    written = 0
+    starts = list(accumulate((job.header.pixels for job in plan.jobs), initial=0))
+    pixels_before = dict(zip((job.source for job in plan.jobs), starts, strict=False))
+    bar, written = Bar(total=starts[-1], bar_format=_BAR, miniters=1), 0
+
+    def progress(job: "Job", share: float) -> None:
+        bar.show(pixels_before[job.source] + int(share * job.header.pixels), starts[-1])
+
     try:
-        with closing(_Bar(plan.jobs)) as bar, closing(run_jobs(plan.jobs, bar.advance)) as outcomes:
+        with closing(bar), closing(run_jobs(plan.jobs, progress)) as outcomes:
             for job, failure in outcomes:
-                bar.advance(job, 1)
                 if failure:
                     plan.failures.append((job.source, failure))
                     continue
                 written += 1
-                with bar.hidden():
-                    _say(_describe(job))
+                bar.say(_describe(job))
     except DiskFull:
         _summarise(plan, f"Stopped; the same command carries on. {written} written")
         raise
@@ -141,45 +146,16 @@ def _run(plan: "Plan") -> None:
     _summarise(plan, f"{written} written")
 
 
-class _Bar:
-    """Progress by pixels, on a terminal. Scripts are spared the time that tqdm takes to load."""
-
-    def __init__(self, jobs: list["Job"]) -> None:
-        self._shares: dict[Path, float] = {}
-        self._bar = None
-        if sys.stderr.isatty():
-            from tqdm import tqdm
-
-            total = sum(job.header.pixels for job in jobs)
-            self._bar = tqdm(total=total, bar_format=_BAR, leave=False, miniters=1)
-
-    def advance(self, job: "Job", share: float) -> None:
-        if self._bar is not None:
-            self._bar.update(int(job.header.pixels * (share - self._shares.get(job.source, 0))))
-            self._shares[job.source] = share
-
-    def hidden(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._bar is None else self._bar.external_write_mode()
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-
-
 def _describe(job: "Job") -> str:
     return f"{job.source} -> {job.target} ({job.size[0]}×{job.size[1]})"
 
 
 def _summarise(plan: "Plan", outcome: str) -> None:
     for source, cause in plan.failures:
-        _say(f"Error: {source}: {cause}", err=True)
+        say(f"Error: {source}: {cause}", err=True)
     counts = {
         "already done": plan.already_done,
         "failed": len(plan.failures),
         "left alone (not pictures)": plan.not_pictures,
     }
-    _say(", ".join([outcome, *(f"{count} {what}" for what, count in counts.items() if count)]))
-
-
-def _say(message: str, err: bool = False) -> None:
-    click.echo(click.format_filename(message), err=err)  # a name need not be valid text
+    say(", ".join([outcome, *(f"{count} {what}" for what, count in counts.items() if count)]))

@@ -3,14 +3,14 @@
 import math
 import re
 import signal
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import click
 
 from fastsr.cli import options
+from fastsr.media.progress import Bar
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
@@ -110,8 +110,6 @@ def command(
     INPUT is a file, a URL, a camera such as /dev/video0, or - for standard input. Sound, subtitles,
     chapters and tags are kept. After an interruption, the same command carries on.
     """
-    from tqdm import tqdm
-
     from fastsr.media.video import Encoding, upscale_video
 
     try:
@@ -119,16 +117,15 @@ def command(
     except ValueError as error:
         raise click.UsageError(str(error)) from error
 
+    bar = Bar(unit="s", unit_scale=True, delay=0.5)
+
     def notify(message: str) -> None:
-        tqdm.write(message, sys.stderr)
+        bar.say(message, err=True)
 
-    bar = tqdm(unit="s", unit_scale=True, disable=None, leave=False, delay=0.5)
-    with _stopping_on_signals(), bar:
+    def progress(done: float, total: float) -> None:
+        bar.show(done, max(total, done) if total < math.inf else None)
 
-        def progress(done: float, total: float) -> None:
-            bar.total = max(total, done) if total < math.inf else None
-            bar.update(done - bar.n)
-
+    with _stopping_on_signals(), closing(bar):
         outcome = upscale_video(
             source, output, encoding=encoding, notify=notify, progress=progress, **settings
         )
