@@ -11,6 +11,17 @@ RGB = 0
 LIMITED, FULL = 1, 2
 
 _UNTAGGED = (0, UNSPECIFIED, 3)  # 0 and 3 are reserved; as a matrix, 0 is RGB
+_UNCONVERTIBLE = {  # by swscale
+    8: "YCgCo",
+    10: "constant-luminance BT.2020",
+    11: "SMPTE ST 2085",
+    12: "chromaticity-derived YCbCr",
+    13: "chromaticity-derived YCbCr",
+    14: "ICtCp",
+    15: "IPT-C2",
+    16: "YCgCo-R",
+    17: "YCgCo-R",
+}
 _PRIMARIES_BY_HEIGHT = {576: BT601_625, 480: BT601_525, 486: BT601_525}
 
 
@@ -28,6 +39,10 @@ class Colour:
         matrix = frame.colorspace
         if is_rgb or matrix in _UNTAGGED:
             matrix = BT709 if is_rgb else guessed_matrix(frame.width, frame.height)
+        if name := _UNCONVERTIBLE.get(matrix):
+            raise ValueError(
+                f"video with {name} colours is not supported; convert it to BT.709 or BT.2020"
+            )
         primaries = frame.color_primaries
         if primaries in _UNTAGGED:
             by_height = _PRIMARIES_BY_HEIGHT.get(frame.height, BT709)

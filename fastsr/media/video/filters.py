@@ -50,4 +50,7 @@ class Chain:
 def planes(frame: VideoFrame) -> list[np.ndarray]:
     """Views of a frame in `DEEP_RGB`."""
     shape = frame.height, frame.width
-    return [np.ndarray(shape, "<u2", plane, 0, (plane.line_size, 2)) for plane in frame.planes]
+    return [
+        np.ndarray(shape, "<u2", memoryview(plane), 0, (plane.line_size, 2))
+        for plane in frame.planes
+    ]

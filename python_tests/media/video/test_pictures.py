@@ -78,6 +78,12 @@ def test_rgb_video_keeps_its_colours(video):
     assert abs([frame.to_ndarray()[9, 9] for frame in frames_of("rgb.mov")] - COLOURS).max() <= 1
 
 
+@pytest.mark.parametrize(("matrix", "name"), [(8, "YCgCo"), (14, "ICtCp")])
+def test_colours_that_cannot_be_converted_are_named(video, matrix, name):
+    write_clip("in.mkv", numbered(1), codec="ffv1", colorspace=matrix)
+    assert name in video("in.mkv", "out.mp4", status=1)
+
+
 def test_ten_bits_keep_every_level(video):
     ramp = np.arange(64, 941)[None]
     frame = yuv_frame((ramp, 512, 512), "yuv420p10le", (ramp.size, 4))
