@@ -43,9 +43,8 @@ _BAR = "{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
 @click.option(
     "--quality",
     type=click.IntRange(1, 100),
-    default=DEFAULT_QUALITY,
-    show_default=True,
-    help="For JPEG, WebP and AVIF. At 100, WebP is lossless.",
+    help="For JPEG, WebP and AVIF. At 100, WebP is lossless."
+    f"  [default: {DEFAULT_QUALITY}; a lossless WebP stays so]",
 )
 @click.option("--strip", is_flag=True, help="Leave out EXIF, XMP and comments.")
 @options.overwrite
@@ -60,7 +59,7 @@ def command(
     model: str | None,
     size: Size,
     format_name: str | None,
-    quality: int,
+    quality: int | None,
     strip: bool,
     overwrite: bool,
     dry_run: bool,

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from fastsr.media.folders import beside
-from fastsr.media.formats import DEFAULT_QUALITY, target_format
+from fastsr.media.formats import target_format
 from fastsr.media.jobs import Planner, Settings, naming
 from fastsr.media.size import Size
 from fastsr.runtime.upscaler import ModelSource, Progress, Upscaler
@@ -20,7 +20,7 @@ def upscale_file(
     scale: float | None = None,
     width: int | None = None,
     height: int | None = None,
-    quality: int = DEFAULT_QUALITY,
+    quality: int | None = None,
     strip: bool = False,
     overwrite: bool = False,
     device: str = "auto",

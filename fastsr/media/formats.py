@@ -1,7 +1,7 @@
 """The picture formats: how to know each by content and by name, and what it can hold."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 DEFAULT_QUALITY = 90
@@ -29,6 +29,7 @@ JPEG = Format(
     "JPEG", (".jpg", ".jpeg", ".jpe", ".jfif"), rb"\xff\xd8\xff", "jpeg", 65_500, alpha=False
 )
 WEBP = Format("WebP", (".webp",), rb"RIFF....WEBP", "webp", 16_383, frames=True, encoder_bytes=12)
+LOSSLESS_WEBP = replace(WEBP, name="lossless WebP", encoder_bytes=32)
 TIFF = Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff", deep=True, frames=True)
 GIF = Format("GIF", (".gif",), rb"GIF8[79]a", "gif", 23_170, frames=True, encoder_bytes=30)
 AVIF = Format(

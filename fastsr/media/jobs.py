@@ -11,10 +11,11 @@ from typing import cast
 import numpy as np
 
 from fastsr.media import records
-from fastsr.media.formats import Format
+from fastsr.media.formats import LOSSLESS_WEBP, WEBP, Format
 from fastsr.media.memory import free_memory
 from fastsr.media.reading import Header, Picture, read_header, read_picture
 from fastsr.media.size import DEFAULT_SCALE, Size
+from fastsr.media.structure import is_lossless_webp
 from fastsr.media.writing import check_fits, write_picture
 from fastsr.runtime.catalogue import default_model
 from fastsr.runtime.staging import staged
@@ -30,12 +31,12 @@ _NEGLIGIBLE_BYTES = 16 << 20
 @dataclass(frozen=True)
 class Settings:
     size: Size
-    quality: int
+    quality: int | None
     strip: bool
     overwrite: bool
 
     def __post_init__(self) -> None:
-        if not 1 <= self.quality <= 100:
+        if self.quality is not None and not 1 <= self.quality <= 100:
             raise ValueError(f"quality must be from 1 to 100, not {self.quality}")
 
 
@@ -130,6 +131,8 @@ class Planner:
         factor = settings.size.factor(header.width, header.height)
         upscaler = self._upscaler(self._model or default_model(factor))
         format = format or header.format
+        if format == WEBP and _wants_lossless(source, header, settings.quality):
+            format = LOSSLESS_WEBP
         recipe = records.digest(
             records.file_digest(source),
             self._model_digest(upscaler.model),
@@ -141,6 +144,13 @@ class Planner:
             settings.strip,
         )
         return Job(source, target, header, upscaler, settings, format, recipe)
+
+
+def _wants_lossless(source: Path, header: Header, quality: int | None) -> bool:
+    if quality or header.format != WEBP:
+        return quality == 100
+    with source.open("rb") as file:
+        return is_lossless_webp(file)
 
 
 def check_target(source: Path, target: Path, overwrite: bool) -> None:

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyvips
+
+from fastsr.media.structure import png_chunks
 
 PROFILE = "icc-profile-data"
 _XMP = "xmp-data"
@@ -14,12 +16,14 @@ _KEPT = (
     _XMP,
     "exif-data",
     "iptc-data",
-    "png-comment-",
     "image-description",
     "resolution-unit",
     "delay",
     "loop",
 )
+_PNG_COLOUR_TAGS = b"gAMA", b"cHRM", b"sRGB", b"cICP"
+_PNG_TEXTS = b"tEXt", b"zTXt", b"iTXt"
+_PNG_XMP = b"XML:com.adobe.xmp\0"
 _XMP_ORIENTATION = re.compile(rb"""(tiff:Orientation\s*(?:=\s*["']|>)\s*)[2-8]""")
 
 
@@ -34,14 +38,21 @@ class Metadata:
     resolution: tuple[float, float]
     png_colour_tags: bytes
     """Chunks that say how a PNG displays, and that libvips neither applies nor keeps."""
+    png_texts: bytes
+    """Chunks of comments, which libvips would label as Latin-1 whatever their script."""
 
     @classmethod
-    def of(cls, image: pyvips.Image, png_colour_tags: bytes) -> "Metadata":
+    def of(cls, image: pyvips.Image, png: BinaryIO | None) -> "Metadata":
         names = (name for name in image.get_fields() if name.startswith(_KEPT))
         fields = {name: (image.get_typeof(name), image.get(name)) for name in names}
         turned = field(image, "orientation", 1) >= 5
         resolution = (image.yres, image.xres) if turned else (image.xres, image.yres)
-        return cls(fields, resolution, png_colour_tags)
+        if png is None:
+            return cls(fields, resolution, b"", b"")
+        tags = b"".join(png_chunks(png, *_PNG_COLOUR_TAGS))
+        texts = png_chunks(png, *_PNG_TEXTS, until=b"IEND")
+        comments = b"".join(chunk for chunk in texts if not chunk.startswith(_PNG_XMP, 8))
+        return cls(fields, resolution, tags, comments)
 
     def attached_to(self, upright: pyvips.Image) -> pyvips.Image:
         image = upright.copy(xres=self.resolution[0], yres=self.resolution[1])

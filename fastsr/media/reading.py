@@ -1,5 +1,6 @@
 """From a picture file to upright grey or RGB frames."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,9 +19,9 @@ MOST_PIXELS = 250_000_000
 
 _DTYPES: dict[str, np.dtype] = {"uchar": np.dtype(np.uint8), "ushort": np.dtype(np.uint16)}
 _COLOUR_BANDS = {"b-w": 1, "grey16": 1, "srgb": 3, "rgb16": 3, "cmyk": 4}
-_PNG_COLOUR_TAGS = b"gAMA", b"cHRM", b"sRGB", b"cICP"
 _HEADER_CHECKS = {PNG: structure.check_png, AVIF: structure.check_avif}
 _CONTENT_CHECKS = {JPEG: structure.tidy_jpeg, GIF: structure.whole_gif}
+_MESSAGES = threading.Lock()  # libvips has one list of them for all threads
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,12 @@ def read_picture(path: Path, header: Header) -> Picture:
                 "srgb", embedded=True, input_profile="cmyk", intent="perceptual", depth=depth
             )
         frames = np.frombuffer(image.write_to_memory(), header.dtype)
-        tags = structure.png_chunks(file, *_PNG_COLOUR_TAGS) if format == PNG else b""
+        # libvips looks for libjpeg's warnings before each strip, and so never for the last one's.
+        if format == JPEG and "Corrupt JPEG data" in (messages := pyvips.Error("")).detail:
+            raise messages
+        metadata = Metadata.of(image, file if format == PNG else None)
     frames = frames.reshape(header.frames, -1, image.width, header.channels)
-    return Picture(_upright(frames, field(image, "orientation", 1)), Metadata.of(image, tags))
+    return Picture(_upright(frames, field(image, "orientation", 1)), metadata)
 
 
 def _source(format: Format, file: BinaryIO) -> pyvips.Source:
@@ -92,9 +96,10 @@ def _source(format: Format, file: BinaryIO) -> pyvips.Source:
 
 @contextmanager
 def _naming_damage(format: Format) -> Iterator[None]:
-    pyvips.vips_lib.vips_error_clear()  # messages from earlier files pile up there
     try:
-        yield
+        with _MESSAGES:
+            pyvips.vips_lib.vips_error_clear()  # those about earlier files
+            yield
     except pyvips.Error as error:
         cause = "".join(f" ({line})" for line in error.detail.strip().splitlines()[:1])
         raise ValueError(f"the {format.name} is truncated or damaged{cause}") from error

@@ -2,6 +2,8 @@
 
 import os
 import re
+import zlib
+from collections.abc import Iterator
 from typing import BinaryIO
 
 _PNG_HEADER_BYTES = 33
@@ -16,17 +18,18 @@ _END_OF_IMAGE = b"\xff\xd9"
 _ALL_COEFFICIENTS = b"\x00\x3f\x00"
 
 
-def png_chunks(file: BinaryIO, *kinds: bytes) -> bytes:
-    """The whole chunks of those kinds that come before the pixels."""
-    chunks = b""
+def png_chunks(file: BinaryIO, *kinds: bytes, until: bytes = b"IDAT") -> Iterator[bytes]:
+    """The whole, sound chunks of those kinds; by default, only from before the pixels."""
+    size = file.seek(0, os.SEEK_END)
     file.seek(8)
-    while len(start := file.read(8)) == 8 and start[4:] != b"IDAT":
+    while len(start := file.read(8)) == 8 and start[4:] != until:
         rest = int.from_bytes(start[:4], "big") + 4
-        if start[4:] in kinds and rest < 64:
-            chunks += start + file.read(rest)
-        else:
+        if start[4:] not in kinds:
             file.seek(rest, os.SEEK_CUR)
-    return chunks
+            continue
+        chunk = start + file.read(min(rest, size))
+        if zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:], "big"):
+            yield chunk
 
 
 def insert_png_chunks(file: BinaryIO, chunks: bytes) -> None:
@@ -39,7 +42,7 @@ def insert_png_chunks(file: BinaryIO, chunks: bytes) -> None:
 
 def check_png(file: BinaryIO) -> None:
     """libvips would read the first frame alone."""
-    if int.from_bytes(png_chunks(file, b"acTL")[8:12], "big") > 1:
+    if any(int.from_bytes(chunk[8:12], "big") > 1 for chunk in png_chunks(file, b"acTL")):
         raise ValueError("animated PNG is not supported; convert it to WebP or GIF")
 
 
@@ -52,6 +55,16 @@ def check_avif(file: BinaryIO) -> None:
     unusual = tags and (ord(tags[1]) in _WIDE_PRIMARIES or ord(tags[2]) in _HDR_TRANSFERS)
     if unusual and b"colrprof" not in start:
         raise ValueError("HDR or wide-gamut AVIF without an ICC profile is not supported")
+
+
+def is_lossless_webp(file: BinaryIO) -> bool:
+    """Whether no frame is lossy."""
+    file.seek(12)
+    while len(start := file.read(8)) == 8 and start[:4] != b"VP8 ":
+        length = int.from_bytes(start[4:], "little")
+        # An animation's frame holds chunks of its own, after its place and time.
+        file.seek(16 if start[:4] == b"ANMF" else length + length % 2, os.SEEK_CUR)
+    return len(start) < 8
 
 
 def whole_gif(content: bytes) -> bytes:

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import pyvips
 
-from fastsr.media.formats import AVIF, DEFAULT_QUALITY, GIF, JPEG, PNG, TIFF, WEBP, Format
+from fastsr.media.formats import (
+    AVIF,
+    DEFAULT_QUALITY,
+    GIF,
+    JPEG,
+    LOSSLESS_WEBP,
+    PNG,
+    TIFF,
+    WEBP,
+    Format,
+)
 from fastsr.media.metadata import PROFILE, field
 from fastsr.media.reading import Header, Picture
 from fastsr.media.structure import insert_png_chunks
@@ -37,17 +47,19 @@ def write_picture(
     path: Path,
     format: Format,
     size: tuple[int, int],
-    quality: int = DEFAULT_QUALITY,
+    quality: int | None = None,
     strip: bool = False,
 ) -> None:
     """Save at `size` (width, height). `strip` leaves no metadata but the colour profile."""
     image = picture.metadata.attached_to(_stacked(picture.frames, size))
     image = _reduced_to(format, image)
     save = getattr(image, f"{format.codec}save_target")
-    options = _save_options(format, quality, image)
-    tags = picture.metadata.png_colour_tags if format == PNG else b""
+    options = _save_options(format, quality or DEFAULT_QUALITY, image)
+    chunks = b""
+    if format == PNG:
+        chunks = picture.metadata.png_colour_tags + (b"" if strip else picture.metadata.png_texts)
     with path.open("w+b", buffering=0) as file:
-        file.seek(len(tags))
+        file.seek(len(chunks))
         target = pyvips.Target.new_to_descriptor(file.fileno())
         try:
             save(target, page_height=size[1], keep="icc" if strip else "all", **options)
@@ -57,8 +69,8 @@ def write_picture(
                 again.write(bytes(1 << 16))
             cause = " ".join(error.detail.split())
             raise ValueError(f"cannot be saved as {format.name} ({cause})") from error
-        if tags:
-            insert_png_chunks(file, tags)
+        if chunks:
+            insert_png_chunks(file, chunks)
 
 
 def as_image(pixels: np.ndarray) -> pyvips.Image:
@@ -117,7 +129,8 @@ def _save_options(format: Format, quality: int, image: pyvips.Image) -> dict[str
     options: dict[Format, dict[str, Any]] = {
         PNG: {"compression": 2, "filter": "up"},
         JPEG: {"Q": quality},
-        WEBP: {"Q": quality, "lossless": quality == 100, "effort": 2},
+        WEBP: {"Q": quality, "effort": 2},
+        LOSSLESS_WEBP: {"lossless": True, "Q": 25, "effort": 2},  # here Q is effort too
         TIFF: {"compression": "deflate", "level": 2, "bigtiff": past_4_gb},
         GIF: {"effort": 4, "keep_duplicate_frames": True},
         AVIF: {"Q": quality, "compression": "av1", "effort": 0},

@@ -229,6 +229,38 @@ def test_png_keeps_its_gamma(tmp_path, convert):
         np.testing.assert_array_equal(image, enlarged(scene()))
 
 
+def test_png_comments_keep_their_script_unless_stripped(tmp_path, convert):
+    texts = {"Title": "Café", "Author": "山田", "Comment": "Привет" * 40, "Late": "after"}
+    tags = PngImagePlugin.PngInfo()
+    for key in "Title", "Author", "Comment":
+        tags.add_text(key, texts[key], zip=key == "Comment")
+    content = save(source := tmp_path / "a.png", pnginfo=tags).read_bytes()
+    PngImagePlugin.putchunk(late := BytesIO(), b"tEXt", b"Late\0after")
+    broken = late.getvalue().replace(b"Late", b"Lost")
+    source.write_bytes(content[:-12] + broken + late.getvalue() + content[-12:])
+    with Image.open(convert(source)) as image:
+        assert image.text == texts
+    with Image.open(convert(source, ".stripped.png", "--strip")) as image:
+        assert image.text == {}
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+@pytest.mark.parametrize(
+    ("was_lossless", "options", "is_lossless"),
+    [
+        (True, (), True),
+        (False, (), False),
+        (True, ("--quality", 90), False),
+        (False, ("--quality", 100), True),
+    ],
+)
+def test_lossless_webp_stays_so(tmp_path, convert, frames, was_lossless, options, is_lossless):
+    source = tmp_path / "a.webp"
+    animation(source, list(NOISE[:frames]), lossless=was_lossless, xmp=b"odd")
+    result = load(convert(source, ".webp", *options), "RGB")
+    assert np.array_equal(result, enlarged(load(source, "RGB"))) == is_lossless
+
+
 def test_hdr_avif_is_not_passed_off_as_srgb(tmp_path, refusal):
     source = save(tmp_path / "a.avif")
     source.write_bytes(source.read_bytes().replace(b"nclx\0\1\0\x0d", b"nclx\0\x09\0\x10"))
@@ -358,6 +390,18 @@ def test_no_grey_filled_jpeg(tmp_path, refusal, ending):
     source = save(tmp_path / "a.jpg", NOISE[0])
     source.write_bytes(source.read_bytes()[:-900] + ending)
     assert "truncated" in refusal(source)
+
+
+@pytest.mark.parametrize(("mode", "height"), [("RGB", 64), ("L", 60), ("CMYK", 5)])
+def test_damage_in_the_last_rows_of_a_jpeg(tmp_path, convert, refusal, mode, height):
+    Image.fromarray(NOISE[0, :height]).convert(mode).save(
+        source := tmp_path / "a.jpg", subsampling=0
+    )
+    whole = source.read_bytes()
+    source.write_bytes(whole[:-60] + whole[-2:])
+    assert "damaged" in refusal(source)
+    source.write_bytes(whole[:-2] + bytes(60) + whole[-2:])  # padding, as webcams leave it
+    assert convert(source).is_file()
 
 
 def test_harmless_faults_of_cameras_change_nothing(tmp_path, convert):
