@@ -22,7 +22,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   fastsr_add_isa(avx512 avx512 ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's early scheduling and strength reduction each spill the registers of an unrolled tile.
-  set(neon "$<$<CXX_COMPILER_ID:GNU>:-mtune=cortex-a76.cortex-a55;-fno-schedule-insns;-fno-tree-slsr>")
+  # The last two flags keep jumps and copies out of one.
+  set(neon "$<$<CXX_COMPILER_ID:GNU>:-mtune=cortex-a76.cortex-a55;-fno-schedule-insns;-fno-tree-slsr;-fno-crossjumping;-frename-registers>")
   fastsr_add_isa(neon neon "${neon}")
   fastsr_add_isa(neon_half neon "${neon}" -march=armv8.2-a+fp16 -DFASTSR_HALF)
 endif()

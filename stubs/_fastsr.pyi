@@ -17,7 +17,7 @@ class Network:
     def output_shape(self, height: int, width: int) -> tuple[int, int, int]:
         """Channels, height and width of the result. Refuses an input too small for some layer."""
 
-    def holds(self, addresses: Sequence[int]) -> bool:
+    def holds(self, addresses: Sequence[int], threads: int = 1, openmp: int = 0) -> bool:
         """Whether the contiguous float32 tensors there, ordered as `weights`, equal the copy."""
 
     def run(
@@ -36,6 +36,9 @@ class Network:
         `progress` gets the finished share a few times a second. Its exceptions, and Ctrl-C, end
         the run. Given the address of GOMP_parallel, it borrows that OpenMP runtime's threads.
         """
+
+def tables_hold(tables: list[dict[Any, Any]], items: list[Any]) -> bool:
+    """Whether `items` are, by identity, each table followed by its keys and values in turn."""
 
 def isa() -> str:
     """The CPU kernels in use."""

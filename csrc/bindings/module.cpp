@@ -1,8 +1,7 @@
 // The extension module. stubs/_fastsr.pyi documents it.
-#include <cstring>
-
 #include "bindings/convert.h"
 #include "bindings/progress.h"
+#include "bindings/tables.h"
 #include "cpu/dispatch.h"
 #include "cpu/network.h"
 #include "engine/cores.h"
@@ -24,14 +23,9 @@ py::tuple output_shape(const Network& network, int64_t height, int64_t width) {
                         size[kColumns] * plan.shuffle);
 }
 
-bool holds(const Network& network, const std::vector<uintptr_t>& addresses) {
-  const std::vector<Weight>& weights = network.plan().weights;
-  require(addresses.size() <= weights.size(), "more addresses than weights");
-  return std::equal(addresses.begin(), addresses.end(), weights.begin(),
-                    [](uintptr_t address, const Weight& kept) {
-                      return !std::memcmp(reinterpret_cast<void*>(address), kept.values.data(),
-                                          kept.values.size() * sizeof(float));
-                    });
+bool holds(const Network& network, const std::vector<uintptr_t>& addresses, int threads,
+           uintptr_t openmp) {
+  return network.holds(addresses, threads, reinterpret_cast<ThreadLender>(openmp));
 }
 
 void run(const Network& network, const ViewFields& source, const ViewFields& target, int threads,
@@ -54,9 +48,10 @@ PYBIND11_MODULE(_fastsr, module) {
   py::class_<cpu::Network>(module, "Network", py::module_local())
       .def(py::init(&make_network), "channels"_a, "nodes"_a, "weights"_a)
       .def("output_shape", &output_shape, "height"_a, "width"_a)
-      .def("holds", &holds, "addresses"_a)
+      .def("holds", &holds, "addresses"_a, "threads"_a = 1, "openmp"_a = 0)
       .def("run", &run, "source"_a, "target"_a, "threads"_a, "fast"_a = false,
            "progress"_a = py::none(), "openmp"_a = 0);
+  module.def("tables_hold", &tables_hold);
   module.def("isa", &cpu::isa_name);
   module.def("supported_isas", &cpu::supported_isas);
   module.def("has_fast_kernels", [] { return cpu::isa().has_fast_kernels || cpu::half_isa(); });

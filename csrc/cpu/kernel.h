@@ -6,6 +6,7 @@
 
 #include "engine/geometry.h"
 #include "engine/memory.h"
+#include "engine/resampling.h"
 
 namespace fastsr::cpu {
 
@@ -22,6 +23,7 @@ struct Rows {
   Size size{};
   Range columns;
   int channels = 0, pitch = 0;
+  const Taps* taps = nullptr;  // For each of `columns`, if its stage resizes something.
 
   template <class T>
   T* at(int y, int x) const {

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, into a namespace of its own.
 #include "cpu/kernels/direct.h"
 #include "cpu/kernels/gathers.h"
+#include "cpu/kernels/plain.h"
 #include "cpu/kernels/transfer.h"
 #include "cpu/kernels/winograd.h"
 
@@ -32,7 +33,6 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
   const Filters filters(plan, stage);
   const double in_vectors = ceil_div(filters.inputs(), kLanes);
   const double out_vectors = ceil_div(stage.channels, kLanes);
-  const double products = 0.5 * filters.inputs() * out_vectors;
   Method best;
   double least = DirectConv::cycles_per_pixel(filters, stage.channels) * size[0] * size[1];
   for (const Method method : {Method{4, false}, {6, false}, {4, true}, {6, true}}) {
@@ -40,8 +40,9 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
     if (method.tile > kLargestTile) continue;
 
     const int64_t tiles = int64_t{ceil_div(size[0], method.tile)} * ceil_div(size[1], method.tile);
-    const double multiply = method.fast ? Fast::kCost * products : products;
-    const double transform = (method.fast ? 6 : 4) * in_vectors + 4 * out_vectors;
+    const Costs costs = method.fast ? Fast::kCosts : Plain::kCosts;
+    const double multiply = costs.product * filters.inputs() * out_vectors;
+    const double transform = costs.input * in_vectors + costs.output * out_vectors;
     constexpr int kTilesToFetchWeights = 6;
     const double cycles =
         (method.tile + 2) * (method.tile + 2) *

@@ -1,13 +1,17 @@
 #include "cpu/network.h"
 
+#include <cstring>
+
 #include "cpu/dispatch.h"
+#include "cpu/folding.h"
 #include "cpu/stream.h"
 #include "engine/errors.h"
 
 namespace fastsr::cpu {
 namespace {
 
-constexpr int kMaxThreads = 1024;
+// Fewer weights are compared before another thread could start.
+constexpr size_t kWeightsToShare = 100'000;
 
 // Up to this size, threads do better on a picture each than on shares of every layer.
 constexpr int64_t kSmallPicturePixels = 128 * 128;
@@ -45,7 +49,7 @@ void run_batch(const Stream& stream, const View& source, const View& target, Wor
 
 }  // namespace
 
-Network::Network(Graph graph) : plan_(make_plan(std::move(graph))) {}
+Network::Network(Graph graph) : plan_(fold_projections(make_plan(std::move(graph)))) {}
 
 std::vector<const Kernel*> Network::kernels_for(const Isa& isa, const std::vector<Size>& sizes,
                                                 bool fast) const {
@@ -64,6 +68,25 @@ std::vector<const Kernel*> Network::kernels_for(const Isa& isa, const std::vecto
   return kernels;
 }
 
+bool Network::holds(std::span<const uintptr_t> addresses, int threads, ThreadLender lender) const {
+  require(addresses.size() <= plan_.weights.size(), "more addresses than weights");
+  std::atomic<bool> equal = true;
+  const auto compare = [&](int index, int /*member*/) {
+    const std::vector<float>& kept = plan_.weights[index].values;
+    const void* const live = reinterpret_cast<const void*>(addresses[index]);
+    if (std::memcmp(live, kept.data(), kept.size() * sizeof(float))) equal = false;
+  };
+  size_t count = 0;
+  for (size_t i = 0; i < addresses.size(); ++i) count += plan_.weights[i].values.size();
+  if (count < kWeightsToShare) {
+    for (size_t i = 0; i < addresses.size(); ++i) compare(i, 0);
+  } else {
+    const WorkspaceLease lease(threads, lender);
+    (*lease).team.assemble([&] { (*lease).team.run(addresses.size(), compare); });
+  }
+  return equal;
+}
+
 void Network::run(const View& source, const View& target, const RunOptions& options) const {
   if (options.fast && half_isa()) {
     try {
@@ -78,13 +101,11 @@ void Network::run(const View& source, const View& target, const RunOptions& opti
 void Network::run_on(const Isa& isa, const View& source, const View& target,
                      const RunOptions& options) const {
   const int threads = options.threads;
-  require(1 <= threads && threads <= kMaxThreads, "threads must be from 1 to ", kMaxThreads,
-          ", not ", threads);
   const std::vector<Size> sizes = value_sizes(plan_, source, target);
+  const WorkspaceLease lease(threads, options.lender);
   if (source.batch == 0) return;
   prepare_pages(target);
   const Stream stream(isa, plan_, sizes, kernels_for(isa, sizes, options.fast), threads);
-  const WorkspaceLease lease(threads, options.lender);
   (*lease).team.assemble([&] { run_batch(stream, source, target, *lease, options); });
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "cpu/kernel.h"
 #include "engine/team.h"
@@ -25,6 +26,9 @@ class Network {
 
   const Plan& plan() const { return plan_; }
   void run(const View& source, const View& target, const RunOptions& options) const;
+
+  // Whether the floats at these addresses equal the first of its weights.
+  bool holds(std::span<const uintptr_t> addresses, int threads, ThreadLender lender) const;
 
  private:
   // Weights are packed for a method when a picture first calls for it.

@@ -29,6 +29,20 @@ bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
   return false;
 }
 
+// Every row of a resize has the same.
+std::vector<Taps> column_taps(const Stage& stage, const std::vector<Size>& sizes, int value,
+                              Range columns) {
+  const bool resizes = stage.head == Stage::kResize;
+  if (!resizes && stage.context == kNone) return {};
+  const int width = sizes[resizes ? stage.sources[0] : stage.context][kColumns];
+  std::vector<Taps> taps(columns.size());
+  for (int x = columns.begin; x < columns.end; ++x) {
+    taps[x - columns.begin] = taps_at(resizes ? stage.resampling : Resampling::kBilinear, x, width,
+                                      sizes[value][kColumns]);
+  }
+  return taps;
+}
+
 // Tasks are numbered slab by slab from the left, so a thread stays with the same columns from stage
 // to stage. Its share of the rows would move, as each stage lags behind the last.
 void run_job(const Kernel& kernel, const Job& job, const Crew& crew) {
@@ -106,9 +120,11 @@ void Stream::run(const View& source, const View& target, const Crew& crew,
         needed_ranges(plan_, sizes_, kColumns, split({0, sizes_[last][kColumns]}, strip, strips_));
     std::vector<Rows> layout;
     layout.reserve(last + 1);
+    std::vector<std::vector<Taps>> taps(last + 1);
     for (int value = 0; value <= last; ++value) {
-      layout.push_back(
-          {nullptr, 0, sizes_[value], columns[value], plan_.channels(value), pitches_[value]});
+      if (value) taps[value] = column_taps(plan_.stages[value - 1], sizes_, value, columns[value]);
+      layout.push_back({nullptr, 0, sizes_[value], columns[value], plan_.channels(value),
+                        pitches_[value], taps[value].data()});
     }
     RowStore store(std::move(layout), isa_.number_size, crew.workspace.arenas[crew.member]);
     const Rows* values = store.values();

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include "engine/errors.h"
+
 namespace fastsr::cpu {
 namespace {
 
+constexpr int kMaxThreads = 1024;
 constexpr size_t kMaxIdle = 4;
 
 struct Shelf {
@@ -28,6 +31,8 @@ Shelf* shelf = [] {
 }  // namespace
 
 WorkspaceLease::WorkspaceLease(int threads, ThreadLender lender) {
+  require(1 <= threads && threads <= kMaxThreads, "threads must be from 1 to ", kMaxThreads,
+          ", not ", threads);
   if (shelf->forked) lender = nullptr;  // GNU OpenMP would wait for its parent's threads.
   const std::lock_guard lock(shelf->mutex);
   auto& idle = shelf->idle;

@@ -60,6 +60,10 @@ void for_each_read(const Plan& plan, const std::vector<Size>& sizes, int value, 
   for (const Step& step : stage.steps) {
     if (step.operand != kNone) visit(step.operand, part);
   }
+  if (stage.context != kNone) {
+    visit(stage.context, resized_from(Resampling::kBilinear, part, sizes[stage.context][axis],
+                                      sizes[value][axis]));
+  }
 }
 
 // The range of every value that `part` of the last one depends on; empty for an unused value.

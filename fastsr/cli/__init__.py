@@ -1,5 +1,7 @@
 """The command line. Each command lives in the module of its name, which loads when it is used."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -28,3 +30,4 @@ class Commands(click.Group):
 @click.version_option(package_name="fastsr")
 def main() -> None:
     """Enlarge pictures and video with small, fast neural networks."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit would only take time

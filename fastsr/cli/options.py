@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from fastsr.media.size import Size
+from fastsr.runtime import MAX_THREADS
 
 Callback = Callable[..., Any]
 
@@ -23,7 +24,7 @@ model = click.option(
 )
 threads = click.option(
     "--threads",
-    type=click.IntRange(1, 1024),
+    type=click.IntRange(1, MAX_THREADS),
     metavar="N",
     help="CPU threads.  [default: all cores]",
 )

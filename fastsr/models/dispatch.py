@@ -1,7 +1,7 @@
 """Runs a module as one op where that gives what its layers would, however it has been changed."""
 
-import operator
 import warnings
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 from torch.utils._python_dispatch import _disable_current_modes
 
+import _fastsr
 from fastsr.models.branches import Branches
 from fastsr.models.lowering import lower
 from fastsr.models.tracing import eval_twin
@@ -59,10 +60,9 @@ class _Snapshot:
     def __init__(self, module: nn.Module) -> None:
         layers = list(module.modules())
         self.hooks = _hooks(module)
-        self.attributes = [table for layer in layers for table in (vars(layer), layer._modules)]
-        self.kept_attributes = [dict(table) for table in self.attributes]
-        self.tables: list[Any] = [t for m in layers for t in (m._parameters, m._buffers) if t]
-        self.kept_tensors = self._tensors()
+        tables = (t for m in layers for t in (vars(m), m._modules, m._parameters, m._buffers))
+        self.tables = [table for table in tables if isinstance(table, dict)]
+        self.items = [item for t in self.tables for item in (t, *chain(*t.items()))]
         self.constants: list[tuple[Tensor, Tensor]] = []
         self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
         self.lowered = _lower(module)
@@ -73,19 +73,12 @@ class _Snapshot:
             if not any(isinstance(layer, Branches) for layer in layers):
                 self.weights = _weights(module, self.lowered.weight_names)
 
-    def _tensors(self) -> list[Tensor | None]:
-        return [tensor for table in self.tables for tensor in table.values()]
-
     def matches(self, module: nn.Module) -> bool:
-        try:
-            return (
-                vars(module) is self.attributes[0]
-                and self.attributes == self.kept_attributes  # quick: identical values are equal
-                and all(map(operator.is_, self._tensors(), self.kept_tensors))
-                and all(torch.equal(*pair) for pair in self.constants)
-            )
-        except (RuntimeError, ValueError):  # an array among the attributes was replaced
-            return False
+        return (
+            vars(module) is self.tables[0]
+            and _fastsr.tables_hold(self.tables, self.items)
+            and all(torch.equal(*pair) for pair in self.constants)
+        )
 
 
 def _hooks(module: nn.Module) -> list[dict[int, Any]]:

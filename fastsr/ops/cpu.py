@@ -42,7 +42,7 @@ class _Packed:
         """By value, since ``p.data.mul_()`` leaves no other trace."""
         if self.copies:
             return all(kept.startswith(live) for kept, live in self.copies)  # a memcmp in place
-        return self.network.holds(self.addresses)
+        return self.network.holds(self.addresses, torch.get_num_threads(), _OPENMP)
 
 
 # Only single dict operations touch it, so that threads and finalisers need no lock.

@@ -13,10 +13,7 @@ from python_tests.benchmarks.table import Table, markdown
 
 LIBRARIES = "openvino", "onnxruntime", "torch", "ncnn", "mnn"
 ARCHITECTURES = {
-    "reprfn": lambda scale: fastsr.RepRFN(scale, plain=True),
     "rfn": lambda scale: fastsr.RFN(scale),
-    "prcn": lambda scale: fastsr.PRCN(scale),
-    "tiny": lambda scale: fastsr.Compact(scale, channels=16, depth=4),
     "compact": lambda scale: fastsr.Compact(scale),
     "span": lambda scale: fastsr.SPAN(scale, plain=True),
 }

@@ -39,12 +39,19 @@ class Builder:
     def shuffle(self, value, scale):
         return self.add(g.PixelShuffle((value,), scale), self.channels[value] // scale**2)
 
-    def attention(self, value):
-        """Like ESA: a pooled map, resized to the whole picture, gates the value."""
+    def attention(self, value, width=None, biases=(True, True)):
+        """Like ESA: a pooled map, resized to the whole picture, gates the value.
+
+        With a `width` it also has ESA's 1×1 convolutions, which the CPU folds.
+        """
         small = self.conv(value, 5, stride=(2, 2))
-        small = self.conv(self.add(g.MaxPool((small,), 3, 2)), self.channels[value])
-        gate = self.add(g.Sigmoid((self.add(g.Resize((small, value), "bilinear")),)))
-        return self.add(g.Multiply((value, gate)))
+        small = self.conv(self.add(g.MaxPool((small,), 3, 2)), width or self.channels[value])
+        context = self.add(g.Resize((small, value), "bilinear"))
+        if width:
+            inner = self.conv(self.conv(value, width, (1, 1)), width, (1, 1), bias=biases[0])
+            summed = self.add(g.Add((context, inner)))
+            context = self.conv(summed, self.channels[value], (1, 1), bias=biases[1])
+        return self.add(g.Multiply((value, self.add(g.Sigmoid((context,))))))
 
     @property
     def graph(self):
@@ -65,7 +72,7 @@ def small_network(channels=20):
     b = Builder(3)
     first = b.conv(0, channels)
     body = b.conv(b.add(g.LeakyRelu((b.conv(first, channels),), 0.1)), channels)
-    b.shuffle(b.conv(b.attention(b.add(g.Add((body, first)))), 12), 2)
+    b.shuffle(b.conv(b.attention(b.add(g.Add((body, first))), 8), 12), 2)
     return b
 
 
@@ -124,7 +131,7 @@ def networks(draw):
         elif kind == "concat":
             level.append(b.concat(other, x))
         elif kind == "attend":
-            level.append(b.attention(x))
+            level.append(b.attention(x, draw(st.none() | widths)))
         elif 0 in level:
             scale = draw(st.integers(1, 4))
             mode = draw(st.sampled_from(["nearest", "bilinear", "bicubic"]))

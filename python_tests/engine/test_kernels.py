@@ -54,6 +54,17 @@ def test_any_window(channels, groups, size, stride, padding, dilation, data):
     assert_close(run(b.network(), x), b.reference(x))
 
 
+@settings(max_examples=60)
+@given(widths, widths, st.tuples(st.booleans(), st.booleans()), pairs(5, 70), st.data())
+def test_folded_attention_whatever_is_read_again(channels, width, biases, size, data):
+    b = Builder(channels)
+    result = b.attention(0, width, biases)
+    if again := data.draw(st.none() | st.sampled_from(range(4, result))):
+        b.concat(again, result)
+    x = picture(1, channels, *size)
+    assert_close(run(b.network(), x), b.reference(x))
+
+
 @given(widths, st.sampled_from(["nearest", "bilinear", "bicubic"]), st.integers(1, 5), pairs(1, 9))
 def test_enlarging_tiny_pictures(channels, mode, scale, size):
     b = Builder(channels)

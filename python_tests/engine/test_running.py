@@ -31,7 +31,7 @@ def test_strips_give_the_whole_picture():
     b = Builder(3)
     wide = b.conv(0, 512, (1, 1))
     late = b.conv(b.conv(0, 3, (71, 1)), 3)
-    b.shuffle(b.conv(b.attention(b.conv(b.concat(wide, late), 8, (1, 1))), 12), 2)
+    b.shuffle(b.conv(b.attention(b.conv(b.concat(wide, late), 8, (1, 1)), 4), 12), 2)
     x = picture(1, 3, 48, 1801)
     assert_close(run(b.network(), x), b.reference(x))
 
@@ -77,15 +77,16 @@ def test_an_empty_batch_gives_an_empty_result():
     assert run(small_network().network(), picture(0, 3, 16, 16)).shape == (0, 3, 32, 32)
 
 
-def test_holds_notices_any_changed_weight():
+@pytest.mark.parametrize("channels", [5, 4000])  # the second is worth sharing between threads
+def test_holds_notices_any_changed_weight(channels):
     b = Builder(3)
-    b.add(g.PRelu((b.conv(0, 5),), b.weight(5)))
+    b.add(g.PRelu((b.conv(0, channels),), b.weight(channels)))
     network, arrays = b.network(), [b.weights[name] for name in b.graph.weight_names]
     addresses = [array.ctypes.data for array in arrays]
     for array in arrays:
-        assert network.holds(addresses)
+        assert network.holds(addresses, 2)
         array.flat[-1] *= -1
-        assert not network.holds(addresses)
+        assert not network.holds(addresses, 2)
         array.flat[-1] *= -1
 
 

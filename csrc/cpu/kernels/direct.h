@@ -1,10 +1,13 @@
 // Convolution as it is defined, for any window.
 #pragma once
 
+#include <optional>
+
+#include "cpu/kernels/filters.h"
 #include "cpu/kernels/lookahead.h"
 #include "cpu/kernels/multiply.h"
+#include "cpu/kernels/resize.h"
 #include "cpu/kernels/span_kernel.h"
-#include "engine/resampling.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
@@ -17,7 +20,7 @@ class DirectConv : public SpanKernel {
   DirectConv(const Plan& plan, const Stage& stage, Buffer& packed)
       : SpanKernel(stage.channels, cycles_per_pixel({plan, stage}, stage.channels)),
         stage_(stage),
-        epilogue_(plan, stage) {
+        epilogue_(plan, stage, /*can_attend=*/true) {
     const Filters filters(plan, stage);
     depth_ = filters.inputs() * filters.taps();
     if (!packed.size()) packed = pack(filters);
@@ -30,6 +33,18 @@ class DirectConv : public SpanKernel {
     const Real* start;
     ptrdiff_t stride;
     int length;
+  };
+
+  using Context = ResizedSpan<Resampling::kBilinear>;
+
+  // What some pixels of a row are made from. The pointers are to the first, or null.
+  struct Span {
+    std::span<const Run> runs;
+    int pixels;
+    ptrdiff_t pitch;
+    Real* out;
+    const Real *addend, *attended, *operand;
+    std::optional<Context> context;
   };
 
   // Steps go tap by tap, and within a tap by input channel.
@@ -94,58 +109,79 @@ class DirectConv : public SpanKernel {
   }
 
   template <int kRows, int kVectors>
-  [[gnu::noinline]] void multiply(std::span<const Run> runs, int pixels, int first_channel,
-                                  Real* out, const Real* addend, const Real* operand,
-                                  ptrdiff_t pitch) const {
+  [[gnu::noinline]] void multiply(const Span span, int first_channel) const {
+    const ptrdiff_t pitch = span.pitch;
     const Real *bias = &epilogue_.bias[first_channel], *slope = &epilogue_.slope[first_channel];
-    for (int next = 0; next < pixels; next += kRows) {
-      const int x = std::min(next, pixels - kRows);  // The last tile overlaps the one before.
-      RegisterTile<Plain, kRows, kVectors> tile;
-      tile.for_each([&](Floats& sum, int, int c) FASTSR_INLINE { sum = load(bias + c); });
+    for (int next = 0; next < span.pixels; next += kRows) {
+      const int x = std::min(next, span.pixels - kRows);  // The last tile overlaps the one before.
+      RegisterTile<Real, kRows, kVectors> tile;
+      if (span.context) {
+        const Context context = span.context->from(x, first_channel);
+        unrolled<kRows>([&](int row) FASTSR_INLINE {
+          const auto pixel = context.at(row);
+          unrolled<kVectors>([&](int v) FASTSR_INLINE { tile.sums[row][v] = pixel(v * kLanes); });
+        });
+      } else {
+        tile.for_each([&](Floats& sum, int, int c) FASTSR_INLINE { sum = load(bias + c); });
+      }
       const Real* weights = weights_ + size_t{1} * first_channel * depth_;
-      if (first_channel == 0 && operand) prefetch(operand, (x + kRows) * pitch, kRows * pitch);
-      for (const Run& run : runs) {
+      if (first_channel == 0) {
+        if (span.operand) prefetch(span.operand, (x + 3 * kRows) * pitch, kRows * pitch);
+        prefetch(span.out, (x + 3 * kRows) * pitch, kRows * pitch);
+      }
+      for (const Run& run : span.runs) {
         if (first_channel == 0 && run.stride >= kLanes) {
-          prefetch(run.start, (x + 2 * kRows) * run.stride,
+          prefetch(run.start, (x + 4 * kRows) * run.stride,
                    kRows * std::min<ptrdiff_t>(run.stride, run.length));
         }
-        const Real* const start = run.start + x * run.stride;
-        if constexpr (kNarrowVectors) {
-          tile.add_by_lane(start, run.stride, weights, run.length);
-        } else {
-          tile.add(start, run.stride, weights, run.length, [] {});
-        }
+        tile.add(run.start + x * run.stride, run.stride, weights, run.length);
       }
       if (epilogue_.is_leaky) {
         tile.for_each([&](Floats& sum, int, int c)
                           FASTSR_INLINE { sum = leaky(sum, load(slope + c)); });
       }
       const ptrdiff_t corner = x * pitch + first_channel;
-      if (addend) {
-        const Real* const from = opaque(addend + corner);
-        tile.for_each([&](Floats& sum, int row, int c)
-                          FASTSR_INLINE { sum += load(from + row * pitch + c); });
+      if (span.addend) {
+        tile.walk(span.addend + corner, pitch,
+                  [](Floats& sum, const Real* addend) FASTSR_INLINE { sum += load(addend); });
       }
-      tile.store_rows(out + corner, pitch);
+      Real* const out = span.out + corner;
+      if (span.attended) {
+        const ptrdiff_t apart = span.attended - span.out;
+        tile.walk(out, pitch, [&](Floats sum, Real* to) FASTSR_INLINE {
+          store(to, times_sigmoid(load(to + apart), sum));
+        });
+      } else {
+        tile.walk(out, pitch, [](Floats sum, Real* to) FASTSR_INLINE { store(to, sum); });
+      }
     }
   }
 
   void compute(const Job& job, int y, Range columns, Buffer& scratch) const override {
-    const std::span<const Run> runs = find_runs(job, y, columns, scratch);
-    Real* out = job.own.at<Real>(y, columns.begin);
-    const Real* addend = epilogue_.addend == kNone
-                             ? nullptr
-                             : job.values[epilogue_.addend].at<Real>(y, columns.begin);
-    const Real* operand = epilogue_.operands.empty()
-                              ? nullptr
-                              : job.values[epilogue_.operands[0]].at<Real>(y, columns.begin);
+    const auto first_pixel = [&](int value) {
+      return value == kNone ? nullptr : job.values[value].at<Real>(y, columns.begin);
+    };
+    Span span{{},
+              columns.size(),
+              job.own.pitch,
+              job.own.at<Real>(y, columns.begin),
+              first_pixel(epilogue_.addend),
+              first_pixel(epilogue_.attended),
+              first_pixel(epilogue_.operands.empty() ? kNone : epilogue_.operands[0]),
+              {}};
+    Run only_run;
+    if (stage_.context == kNone) {
+      span.runs = find_runs(job, y, columns, scratch);
+    } else {
+      const Rows &source = job.values[stage_.sources[0]], &context = job.values[stage_.context];
+      only_run = {first_pixel(stage_.sources[0]), source.pitch, source.channels};
+      span.runs = {&only_run, 1};
+      span.context.emplace(context, job.own, y, columns,
+                           scratch.reserve<Real>(Context::line_size(context, job.own, columns)));
+    }
     for_each_panel(job.own.pitch, [&](int first, auto vectors) {
-      if (columns.size() >= kTileRows) {
-        multiply<kTileRows, vectors>(runs, columns.size(), first, out, addend, operand,
-                                     job.own.pitch);
-      } else {
-        multiply<1, vectors>(runs, columns.size(), first, out, addend, operand, job.own.pitch);
-      }
+      columns.size() >= kTileRows ? multiply<kTileRows, vectors>(span, first)
+                                  : multiply<1, vectors>(span, first);
     });
     epilogue_.rest.apply(job, {y, y + 1}, columns);
   }

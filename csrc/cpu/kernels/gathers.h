@@ -1,9 +1,9 @@
 // The stages without weights: copy, pixel shuffle, max-pool and resize.
 #pragma once
 
+#include "cpu/kernels/resize.h"
 #include "cpu/kernels/span_kernel.h"
 #include "cpu/kernels/strided_copy.h"
-#include "engine/resampling.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
@@ -26,8 +26,9 @@ class Gather : public SpanKernel {
         max_pool(source, own, y, columns, scratch);
         break;
       case Stage::kResize:
-        with_constant<4>(tap_count(stage_.resampling),
-                         [&](auto taps) { resize<taps>(source, own, y, columns, scratch); });
+        with_constant<3>(int(stage_.resampling) + 1, [&](auto kind) {
+          resize<Resampling(kind - 1)>(source, own, y, columns, scratch);
+        });
         break;
       default:
         concatenate(job, y, columns);
@@ -67,51 +68,31 @@ class Gather : public SpanKernel {
     const int size = stage_.window[kRows].size, stride = stage_.window[kRows].stride;
     const int pitch = own.pitch, count = ((columns.size() - 1) * stride + size) * pitch;
     Real* line = scratch.reserve<Real>(count);
-    for (int i = 0; i < size; ++i) {
+    const Real* best = source.at<Real>(y * stride, columns.begin * stride);
+    for (int i = 1; i < size; ++i, best = line) {
       const Real* in = source.at<Real>(y * stride + i, columns.begin * stride);
-      for (int k = 0; k < count; k += kLanes) {
-        store(line + k, i ? larger(load(line + k), load(in + k)) : load(in + k));
-      }
+#pragma GCC unroll 4
+      for (int k = 0; k < count; k += kLanes) store(line + k, larger(load(best + k), load(in + k)));
     }
     Real* out = own.at<Real>(y, columns.begin);
-    for (int x = 0; x < columns.size(); ++x, line += stride * pitch, out += pitch) {
+    for (int x = 0; x < columns.size(); ++x, best += stride * pitch, out += pitch) {
       for (int c = 0; c < pitch; c += kLanes) {
-        Floats best = load(line + c);
-        for (int j = 1; j < size; ++j) best = larger(best, load(line + j * pitch + c));
-        store(out + c, best);
+        Floats largest = load(best + c);
+        for (int j = 1; j < size; ++j) largest = larger(largest, load(best + j * pitch + c));
+        store(out + c, largest);
       }
     }
   }
 
-  template <int kTaps>
-  FASTSR_INLINE static void blend(const Taps& taps, auto start_of, Real* out, int count) {
-    const Real* in[kTaps];
-    unrolled<kTaps>([&](auto i) FASTSR_INLINE { in[i] = start_of(taps.index[i]); });
-    for (int k = 0; k < count; k += kLanes) {
-      Floats sum = {};
-      unrolled<kTaps>([&](auto i)
-                          FASTSR_INLINE { sum += splat<Real>(taps.weight[i]) * load(in[i] + k); });
-      store(out + k, sum);
-    }
-  }
-
-  // Down the columns, then along the row.
-  template <int kTaps>
-  void resize(const Rows& source, const Rows& own, int y, Range columns, Buffer& scratch) const {
-    constexpr Resampling kResampling = kTaps == 1   ? Resampling::kNearest
-                                       : kTaps == 2 ? Resampling::kBilinear
-                                                    : Resampling::kBicubic;
-    const int pitch = own.pitch, width = source.size[kColumns], resized = own.size[kColumns];
-    const Range read = resized_from(kResampling, columns, width, resized);
-    Real* line = scratch.reserve<Real>(size_t{1} * read.size() * pitch);
-    blend<kTaps>(
-        taps_at(kResampling, y, source.size[kRows], own.size[kRows]),
-        [&](int row) { return source.at<Real>(row, read.begin); }, line, read.size() * pitch);
+  template <Resampling kResampling>
+  static void resize(const Rows& source, const Rows& own, int y, Range columns, Buffer& scratch) {
+    using Span = ResizedSpan<kResampling>;
+    const Span span(source, own, y, columns,
+                    scratch.reserve<Real>(Span::line_size(source, own, columns)));
     Real* out = own.at<Real>(y, columns.begin);
-    for (int x = columns.begin; x < columns.end; ++x, out += pitch) {
-      blend<kTaps>(
-          taps_at(kResampling, x, width, resized),
-          [&](int column) { return line + (column - read.begin) * pitch; }, out, pitch);
+    for (int x = 0, pitch = own.pitch; x < columns.size(); ++x, out += pitch) {
+      const auto pixel = span.at(x);
+      for (int c = 0; c < pitch; c += kLanes) store(out + c, pixel(c));
     }
   }
 

@@ -27,15 +27,7 @@ class Steps {
   }
 
   void apply(const Job& job, Range rows, Range columns) const {
-    for (auto step = steps_.begin(); step != steps_.end(); ++step) {
-      // In one pass, attention's arithmetic hides the wait for its operand.
-      if (step->kind == Step::kSigmoid && step + 1 != steps_.end() &&
-          step[1].kind == Step::kMultiply) {
-        map(*++step, job, rows, columns, [](V x, V other, V, V) { return sigmoid(x) * other; });
-      } else {
-        apply(*step, job, rows, columns);
-      }
-    }
+    for (const Packed& step : steps_) apply(step, job, rows, columns);
   }
 
  private:
@@ -92,10 +84,11 @@ class Steps {
   std::vector<Packed> steps_;
 };
 
-// What a convolution does to its sums. While they are in registers: the bias, a leaky step and the
-// addition of another value, as far as its steps begin that way. Then the rest.
+// What a convolution does to its sums. While they are in registers: the bias, a leaky step, the
+// addition of another value and, if it `can_attend`, a sigmoid that multiplies a third, as far as
+// its steps begin that way. Then the rest.
 struct Epilogue {
-  Epilogue(const Plan& plan, const Stage& stage) {
+  Epilogue(const Plan& plan, const Stage& stage, bool can_attend = false) {
     std::span<const Step> steps = stage.steps;
     for (const Step& step : steps) {
       if (step.operand != kNone) operands.push_back(step.operand);
@@ -109,12 +102,16 @@ struct Epilogue {
     bias = per_channel(plan, stage.bias, stage.channels);
     slope = per_channel(plan, slopes, stage.channels, 1);
     addend = take(Step::kAdd).operand;
+    if (can_attend && steps.size() > 1 && steps[0].kind == Step::kSigmoid &&
+        steps[1].kind == Step::kMultiply) {
+      attended = steps[1].operand, steps = steps.subspan(2);
+    }
     rest = Steps(plan, steps, stage.channels);
   }
 
   std::vector<Real> bias, slope;
   bool is_leaky;
-  int addend;
+  int addend, attended = kNone;
   Steps rest;
   std::vector<int> operands;  // Of all the steps.
 };

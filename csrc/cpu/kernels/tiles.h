@@ -1,18 +1,12 @@
-// A job as Winograd tiles, and reading the pixels around them.
+// A job as Winograd tiles, and where a batch of them waits between the phases.
 #pragma once
 
-#include "cpu/kernels/toom_cook.h"
+#include "cpu/kernels/vector.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-// How many tiles alternate, vector by vector, at each position. A register tile of narrow vectors
-// then moves several rows with one instruction.
-constexpr int kInterleaved = kNarrowVectors ? kTileRows : 1;
-
-// Where a tile's first vector is, among those of a batch.
-constexpr ptrdiff_t place_in_slot(int tile, ptrdiff_t pitch) {
-  return tile / kInterleaved * kInterleaved * pitch + tile % kInterleaved * kLanes;
-}
+// Narrow vectors go to and from memory in pairs, so their transforms go two at a time.
+constexpr int kAdjacent = kNarrowVectors ? 2 : 1;
 
 // Tiles that lie side by side: their pixels, and their places in a batch.
 struct Block {
@@ -27,6 +21,9 @@ class Tiles {
       : rows_(job.rows), columns_(job.columns), across_(ceil_div(columns_.size(), kTile)) {}
 
   int count() const { return across_ * ceil_div(rows_.size(), kTile); }
+
+  // Whether this tile and all after it lack their last row of pixels.
+  bool are_short_from(int tile) const { return (tile / across_ + 1) * kTile > rows_.size(); }
 
   void for_each_block(Range batch, auto visit) const {
     const int end = std::min(batch.end, count());
@@ -45,103 +42,26 @@ class Tiles {
   int across_;
 };
 
-// The inputs of one tile after another along a block. Pixels that are not held count as zeros: they
-// are the padding, or only feed outputs past the end of the strip.
+// Tiles go in groups of a register tile's rows, each as [vector of channels][slot][tile][lane], so
+// that nearly every address is a constant offset.
+//
+// Slot p + 1 holds the inputs at position p. Their products go into slot p, whose own inputs have
+// just been used and are still in cache.
 template <int kTile>
-class InputWindow {
- public:
-  static constexpr int kSide = kTile + 2;
+struct Slots {
+  static constexpr int kSide = kTile + 2, kPositions = kSide * kSide;
+  // Never an even number of cache lines, so that a tile's positions spread over the cache.
+  static constexpr ptrdiff_t kSlot =
+      (kTileRows + (kTileRows * sizeof(Floats) % (2 * kCacheLine) == 0)) * kLanes;
+  static constexpr ptrdiff_t kPlane = (kPositions + 1) * kSlot;
 
-  // `zeros` stands in for kSide pixels of a row.
-  FASTSR_INLINE InputWindow(const Rows& source, const Block& block, const Real* zeros)
-      : pitch_(source.pitch),
-        held_{source.columns.begin - block.columns.begin + 1,
-              source.columns.end - block.columns.begin + 1} {
-    unrolled<kSide>([&](int i) FASTSR_INLINE {
-      const int y = block.rows.begin - 1 + i;
-      starts_[i] =
-          0 <= y && y < source.size[kRows] ? source.at<Real>(y, source.columns.begin) : nullptr;
-    });
-    zeros_ = zeros;
+  Real* start;
+  ptrdiff_t group_size;
+
+  Real* products(unsigned tile) const {
+    return start + tile / kTileRows * group_size + tile % kTileRows * kLanes;
   }
-
-  void advance() { held_ = {held_.begin - kTile, held_.end - kTile}; }
-
-  // The first pass, into `half` as [vector][column][row].
-  FASTSR_INLINE void transform_columns(Real* half) const {
-    const ptrdiff_t pitch = pitch_;
-    const Range held{std::max(held_.begin, 0), std::min(held_.end, kSide)};
-    const auto column = [&](int j, ptrdiff_t c) {
-      return [to = half + c * kSide * kSide + j * kSide * kLanes](int i, Floats x)
-                 FASTSR_INLINE { store(to + i * kLanes, x); };
-    };
-    if (held.size() < kSide) [[unlikely]] {
-      for (int j = 0; j < kSide; ++j) {
-        for (ptrdiff_t c = 0; c < pitch && (j < held.begin || j >= held.end); c += kLanes) {
-          unrolled<kSide>([&](int i) FASTSR_INLINE { column(j, c)(i, Floats{}); });
-        }
-      }
-    }
-    const Real* rows[kSide];
-    find_rows(held.begin, rows);
-    for (ptrdiff_t j = held.begin, k = 0; j < held.end; ++j) {
-      for (ptrdiff_t c = 0; c < pitch; c += kLanes, k += kLanes) {
-        ToomCook<kTile>::transform_input([&](int i) FASTSR_INLINE { return load(rows[i] + k); },
-                                         column(j, c));
-      }
-    }
-  }
-
-  // The second pass, to a pixel for each position, `stride` apart.
-  FASTSR_INLINE void transform_rows(const Real* half, Real* positions, ptrdiff_t stride) const {
-    for (int i = 0; i < kSide; ++i) {
-      for (ptrdiff_t c = 0; c < pitch_; c += kLanes) {
-        const Real* const row = half + c * kSide * kSide + i * kLanes;
-        Real* out = positions + i * kSide * stride + c * kInterleaved;
-        ToomCook<kTile>::transform_input(
-            [&](int j) FASTSR_INLINE { return load(row + j * kSide * kLanes); },
-            [&](int, Floats x) FASTSR_INLINE { store(std::exchange(out, out + stride), x); });
-      }
-    }
-  }
-
-  bool has_every_column() const { return held_.covers({0, kSide}); }
-
-  // Both passes, a vector at a time and through registers. It needs every column.
-  FASTSR_INLINE void transform_unrolled(Real* positions, ptrdiff_t stride) const {
-    const ptrdiff_t pitch = pitch_;
-    const Real* rows[kSide];
-    find_rows(0, rows);
-    for (ptrdiff_t c = 0; c < pitch; c += kLanes) {
-      Floats half[kSide][kSide];
-      size_t bytes = c * sizeof(Real);
-      unrolled<kSide>([&](int j) FASTSR_INLINE {
-        ToomCook<kTile>::transform_input(
-            [&](int i)
-                FASTSR_INLINE { return load(reinterpret_cast<const char*>(rows[i]) + bytes); },
-            [&](int i, Floats x) FASTSR_INLINE { half[i][j] = x; });
-        bytes = opaque(bytes + pitch * sizeof(Real));
-      });
-      Real* out = opaque(positions + c * kInterleaved);
-      unrolled<kSide>([&](int i) FASTSR_INLINE {
-        ToomCook<kTile>::transform_input([&](int j) FASTSR_INLINE { return half[i][j]; },
-                                         [&](int j, Floats x)
-                                             FASTSR_INLINE { store(out + j * stride, x); });
-        out = opaque(out + kSide * stride);
-      });
-    }
-  }
-
- private:
-  FASTSR_INLINE void find_rows(int column, const Real* (&rows)[kSide]) const {
-    unrolled<kSide>([&](int i) FASTSR_INLINE {
-      rows[i] = starts_[i] ? starts_[i] + (column - held_.begin) * pitch_ : zeros_;
-    });
-  }
-
-  ptrdiff_t pitch_;
-  Range held_;  // The source's columns, counted from the window's first.
-  const Real *starts_[kSide], *zeros_;
+  Real* inputs(unsigned tile) const { return products(tile) + kSlot; }
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

@@ -153,6 +153,18 @@ class Store : public SpanKernel {
       for (int i = 0; i < pixels * pitch; i += kLanes) store_as<Format>(line + i, load(in + i));
       encoded = line;
     }
+    const bool interleaved = view.channel_stride == 1 && view.column_stride == view.channels;
+    // The picture is far from the cache, and its rows are too many for the hardware to follow.
+    for (int i = scale_; i < 2 * scale_ && (interleaved || view.column_stride == 1); ++i) {
+      for (int c = 0; c < (interleaved ? 1 : view.channels); ++c) {
+        prefetch(out, c * view.channel_stride + i * view.row_stride,
+                 pixels * scale_ * view.column_stride);
+      }
+    }
+    if (interleaved && view.channels == 3 && scale_ == 2) {
+      double_rgb(encoded, pitch, out, view.row_stride, pixels - 1);
+      encoded += (pixels - 1) * pitch, out += (pixels - 1) * 6, pixels = 1;
+    }
     for (int i = 0; i < scale_; ++i) {
       for (int c = 0; c < view.channels; ++c) {
         strided_copy<T>({encoded + (c * scale_ + i) * scale_, pitch, 1},
@@ -160,6 +172,21 @@ class Store : public SpanKernel {
                          scale_ * view.column_stride, view.column_stride},
                         pixels, scale_);
       }
+    }
+  }
+
+  // The shuffle of live video, where the network itself is quick. It reads into the next pixel and
+  // writes over its place, so it must not be given the last.
+  template <class T>
+  static void double_rgb(const T* in, int pitch, T* out, ptrdiff_t row_stride, int pixels) {
+    for (; pixels; --pixels, in += pitch, out += 6) {
+      const auto planes = load<Vector<T, 16>>(in);
+      const Vector<T, 16> rows = {planes[0], planes[4],  planes[8],  planes[1],
+                                  planes[5], planes[9],  planes[12], planes[13],
+                                  planes[2], planes[6],  planes[10], planes[3],
+                                  planes[7], planes[11], planes[14], planes[15]};
+      std::memcpy(out, &rows, sizeof rows / 2);
+      std::memcpy(out + row_stride, reinterpret_cast<const T*>(&rows) + 8, sizeof rows / 2);
     }
   }
 

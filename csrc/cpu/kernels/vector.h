@@ -77,7 +77,7 @@ FASTSR_INLINE inline V splat_pair(const void* from) {
   return V(Vector<uint64_t, sizeof(V) / 8>{} + load<uint64_t>(from));
 }
 
-// An instruction set may overload these four. All keep a NaN in `x`.
+// An instruction set may overload these five. The first four keep a NaN in `x`.
 template <class V>
 V at_least(V x, V low) {
   return low > x ? low : x;
@@ -98,18 +98,42 @@ V leaky(V x, V slope) {
   return x < 0 ? x * slope : x;
 }
 
+// Where instructions are scarce: keeps a value in a register, neither reloaded nor recomputed.
+template <class V>
+V pinned(V value) {
+  return value;
+}
+
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
 // Calls body(i) for each i below kCount as a constant, so that arrays indexed by it stay in
 // registers.
 template <int kCount, class Body>
-FASTSR_INLINE inline void unrolled(Body body) {
-  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) FASTSR_INLINE {
-    (body(std::integral_constant<int, kIndex>{}), ...);
-  }(std::make_integer_sequence<int, kCount>{});
+FASTSR_INLINE inline void unrolled(Body&& body) {
+  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>)
+      FASTSR_INLINE { (body(Constant<kIndex>{}), ...); }(std::make_integer_sequence<int, kCount>{});
+}
+
+// Loads adjacent vectors and moves `from` past them, which on NEON is an instruction for every
+// four.
+template <int kCount, int kDone = 0>
+FASTSR_INLINE inline void load_next(const Real*& from, Floats (&vectors)[kCount]) {
+#ifdef FASTSR_NARROW_VECTORS
+  constexpr int kNow = std::min(kCount - kDone, 4);
+  const auto loaded = load_together<kNow>(from);
+  unrolled<kNow>([&](int i) FASTSR_INLINE { vectors[kDone + i] = loaded.val[i]; });
+  from = opaque(from + kNow * kLanes);
+  if constexpr (kDone + kNow < kCount) load_next<kCount, kDone + kNow>(from, vectors);
+#else
+  unrolled<kCount>([&](int i) FASTSR_INLINE { vectors[i] = load(from + i * kLanes); });
+  from += kCount * kLanes;
+#endif
 }
 
 // The same, or a plain loop.
 template <int kCount, bool kUnrolled, class Body>
-FASTSR_INLINE inline void repeated(Body body) {
+FASTSR_INLINE inline void repeated(Body&& body) {
   if constexpr (kUnrolled) {
     unrolled<kCount>(body);
   } else {
@@ -119,27 +143,38 @@ FASTSR_INLINE inline void repeated(Body body) {
 
 // Calls body(value) with a value from 1 to kMost as a constant.
 template <int kMost, class Body>
-FASTSR_INLINE inline void with_constant(int value, Body body) {
+FASTSR_INLINE inline void with_constant(int value, Body&& body) {
   if constexpr (kMost > 1) {
     if (value < kMost) return with_constant<kMost - 1>(value, body);
   }
-  body(std::integral_constant<int, kMost>{});
+  body(Constant<kMost>{});
+}
+
+// Lane i of the result is lane kPick(i) of `a` followed by `b`.
+template <auto kPick, class V>
+FASTSR_INLINE inline V shuffle(V a, V b) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) FASTSR_INLINE {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, kPick(kLane)...);
+#else
+    return __builtin_shuffle(a, b, Ints{kPick(kLane)...});
+#endif
+  }(std::make_integer_sequence<int, kLanes>{});
 }
 
 // Transposes every 2x2 block of kSpan-lane runs between two vectors.
 template <int kSpan, class V>
 FASTSR_INLINE inline void exchange(V& a, V& b) {
-  [&]<int... kLane>(std::integer_sequence<int, kLane...>) FASTSR_INLINE {
-#ifdef __clang__
-#define FASTSR_SHUFFLE(...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define FASTSR_SHUFFLE(...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
-#endif
-    const V low = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane - kSpan : kLane)...);
-    b = FASTSR_SHUFFLE((kLane & kSpan ? kLanes + kLane : kLane + kSpan)...);
-    a = low;
-#undef FASTSR_SHUFFLE
-  }(std::make_integer_sequence<int, kLanes>{});
+  const V low = shuffle<[](int i) { return i & kSpan ? kLanes + i - kSpan : i; }>(a, b);
+  b = shuffle<[](int i) { return i & kSpan ? kLanes + i : i + kSpan; }>(a, b);
+  a = low;
+}
+
+// Within every four lanes: the sums of the two adjacent pairs of `a`, then those of `b`.
+template <class V>
+FASTSR_INLINE inline V pair_sums(V a, V b) {
+  return shuffle<[](int i) { return i / 4 * 4 + i % 2 * 2 + i / 2 % 2 * kLanes; }>(a, b) +
+         shuffle<[](int i) { return i / 4 * 4 + i % 2 * 2 + i / 2 % 2 * kLanes + 1; }>(a, b);
 }
 
 template <int kSpan = 1>
@@ -157,8 +192,12 @@ FASTSR_INLINE inline Floats lane_sums(Floats (&vectors)[kCount]) {
   unrolled<kCount>([&](auto i) FASTSR_INLINE {
     if constexpr (i % (2 * kSpan) == 0) {
       Floats partner = vectors[i + kSpan < kCount ? i + kSpan : i];
-      exchange<kSpan>(vectors[i], partner);
-      vectors[i] += partner;
+      if constexpr (kSpan < 4) {
+        vectors[i] = pair_sums(vectors[i], partner);
+      } else {
+        exchange<kSpan>(vectors[i], partner);
+        vectors[i] += partner;
+      }
     }
   });
   if constexpr (2 * kSpan < kLanes) return lane_sums<kCount, 2 * kSpan>(vectors);

@@ -4,6 +4,8 @@
 
 #include <arm_neon.h>
 
+#include <cstddef>
+
 #define FASTSR_NARROW_VECTORS 1
 
 namespace fastsr::cpu::FASTSR_ISA {
@@ -41,6 +43,11 @@ inline Floats at_most(Floats x, Floats high) { return FASTSR_TYPED(vminq)(x, hig
 inline Floats larger(Floats a, Floats b) { return at_least(a, b); }
 inline Floats leaky(Floats x, Floats slope) { return x + (slope - 1) * at_most(x, Floats{}); }
 
+inline Floats pinned(Floats value) {
+  asm("" : "+w"(value));
+  return value;
+}
+
 // Consecutive vectors by one instruction, as the array `val`.
 template <int kCount>
 [[gnu::always_inline]] inline auto load_together(const auto* from) {
@@ -51,6 +58,16 @@ template <int kCount>
   if constexpr (kCount == 2) return FASTSR_TYPED(vld1q, _x2)(from);
   if constexpr (kCount == 3) return FASTSR_TYPED(vld1q, _x3)(from);
   if constexpr (kCount == 4) return FASTSR_TYPED(vld1q, _x4)(from);
+}
+
+// Four vectors, and then `from` moves on by `bytes`. GCC would spend an instruction on that.
+[[gnu::always_inline]] inline void load_four_and_step(const auto*& from, ptrdiff_t bytes,
+                                                      Floats* vectors) {
+  register Floats a asm("v0"), b asm("v1"), c asm("v2"), d asm("v3");
+  asm("ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [%4], %5"
+      : "=w"(a), "=w"(b), "=w"(c), "=w"(d), "+r"(from)
+      : "r"(bytes), "m"(*reinterpret_cast<const char (*)[64]>(from)));
+  vectors[0] = a, vectors[1] = b, vectors[2] = c, vectors[3] = d;
 }
 
 // Adds weights * pixel[kLane] to `sum`, or starts it with that. In assembly, because GCC would

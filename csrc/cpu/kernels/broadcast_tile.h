@@ -1,0 +1,106 @@
+// The register tile for CPUs whose loads can spread one word over a vector.
+#pragma once
+
+#include "cpu/kernels/lookahead.h"
+#include "cpu/kernels/sums.h"
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+// In words. On a small picture most weights come from far away, and this covers the wait for them.
+constexpr int kWeightsAhead = 1536;
+
+FASTSR_INLINE inline void with_depth(int depth, auto body) { body(depth); }
+
+// A Word holds one step of a row: a number, or two channels of 16 bits.
+template <class Word, int kRows, int kVectors>
+struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
+  using Sum = Vector<Word>;
+  static constexpr int kChannels = std::is_integral_v<Word> ? 2 : 1;
+
+  FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth) {
+    if constexpr (kPairsSteps) {
+      if (depth % 2 == 0 && depth >= kLanes) {
+        return add_in_pairs(pixels, stride, weights, depth / 2, [] {});
+      }
+    }
+    add_steps(pixels, stride, weights, depth, [] {});
+  }
+
+  FASTSR_INLINE void multiply(const Word* pixels, ptrdiff_t stride, const Word* weights, int depth,
+                              Lookahead& lookahead) {
+    constexpr int kSteps = kLanes / kChannels;
+    if constexpr (kPairsSteps) {
+      if (depth == kSteps) {
+        return add_in_pairs(pixels, kLanes, weights, Constant<kSteps / 2>{}, lookahead.next());
+      }
+    }
+    for (; depth > 0; depth -= kSteps, pixels += stride) {
+      add_steps(pixels, kLanes, weights, std::min(depth, kSteps), lookahead.next());
+    }
+  }
+
+ private:
+  static constexpr bool kPairsSteps = kVectors == 1 && kLanes == 16;
+
+  FASTSR_INLINE static Sum add_product(Sum sum, Sum pixel, Sum weights) {
+    if constexpr (kChannels == 1) {
+      return sum + pixel * weights;
+    } else {
+      return add_pair_products(sum, weights, pixel);
+    }
+  }
+
+  // Calls meanwhile() once for each input channel.
+  FASTSR_INLINE void add_steps(const Word* pixels, ptrdiff_t stride, const Word*& weights,
+                               int depth, auto meanwhile) {
+    const Word* const end = pixels + depth;
+    do {
+      Sum step[kVectors];
+      unrolled<kVectors>([&](auto v) FASTSR_INLINE {
+        step[v] = load<Sum>(weights + v * kLanes);
+        if constexpr (kVectors > 1 && v * sizeof(Sum) % kCacheLine == 0)
+          __builtin_prefetch(weights + v * kLanes + kWeightsAhead);
+      });
+      this->for_each([&](Sum& sum, int row, int c) FASTSR_INLINE {
+        sum = add_product(sum, splat(pixels[row * stride]), step[c / kLanes]);
+      });
+      weights += kVectors * kLanes;
+      unrolled<kChannels>([&](int) FASTSR_INLINE { meanwhile(); });
+    } while (++pixels != end);
+  }
+
+  // With one vector of outputs, a load for each product would be the limit. Here a load spreads two
+  // steps of a row over alternate lanes, and meets both steps' weights for half the channels,
+  // twice. A constant count of pairs is unrolled, and replaces the sums.
+  template <class Count>
+  FASTSR_INLINE void add_in_pairs(const Word* pixels, ptrdiff_t stride, const Word*& weights,
+                                  Count pairs, auto meanwhile) {
+    constexpr Sum kNothing = -Sum{};  // Adding a negative zero costs no instruction.
+    Sum halves[kRows][2];
+    unrolled<2 * kRows>([&](int i) FASTSR_INLINE { halves[i / 2][i % 2] = kNothing; });
+    const auto add_pair = [&](int) FASTSR_INLINE {
+      const Sum a = load<Sum>(weights), b = load<Sum>(weights + kLanes);
+      const Sum low = shuffle<[](int i) { return i / 4 * 4 + i / 2 % 2 + i % 2 * kLanes; }>(a, b);
+      const Sum high =
+          shuffle<[](int i) { return i / 4 * 4 + i / 2 % 2 + i % 2 * kLanes + 2; }>(a, b);
+      unrolled<kRows>([&](int row) FASTSR_INLINE {
+        const Sum pair = splat_pair<Sum>(pixels + row * stride);
+        halves[row][0] = add_product(halves[row][0], pair, low);
+        halves[row][1] = add_product(halves[row][1], pair, high);
+      });
+      pixels += 2, weights += 2 * kLanes;
+      unrolled<2 * kChannels>([&](int) FASTSR_INLINE { meanwhile(); });
+    };
+    if constexpr (std::is_class_v<Count>) {
+      unrolled<Count::value>(add_pair);
+    } else {
+      for (int pair = 0; pair < pairs; ++pair) add_pair(pair);
+    }
+    unrolled<kRows>([&](int row) FASTSR_INLINE {
+      const Sum sum = pair_sums(halves[row][0], halves[row][1]);
+      this->sums[row][0] = std::is_class_v<Count> ? sum : this->sums[row][0] + sum;
+    });
+  }
+};
+
+}  // namespace fastsr::cpu::FASTSR_ISA

@@ -1,0 +1,122 @@
+// Winograd's first phase: from rows of pixels to slots.
+#pragma once
+
+#include "cpu/kernels/tiles.h"
+#include "cpu/kernels/toom_cook.h"
+
+namespace fastsr::cpu::FASTSR_ISA {
+
+// It goes down the columns and then along the rows. Neighbouring tiles share two columns, so each
+// takes only kTile new ones, into the half of the scratch that the tile before did not.
+//
+// A half is [vector of channels][column][row].
+template <int kTile>
+class TileInputs {
+ public:
+  static constexpr size_t scratch_size(int pitch) { return 2 * kVector * (pitch / kLanes); }
+
+  // Each tile goes to the arithmetic's `batch`. `zeros` stands in for a row of the block and its
+  // border.
+  [[gnu::noinline]] static void transform(const Rows& source, const Block block, const Real* zeros,
+                                          Real* scratch, const auto batch) {
+    const TileInputs inputs(source, block, zeros);
+    Real *earlier = scratch, *later = scratch + scratch_size(source.pitch) / 2;
+    int x = block.columns.begin + 1 - kTile;
+    for (int tile = block.tiles.begin - 1; tile < block.tiles.end; ++tile, x += kTile) {
+      inputs.transform_columns(x, later);
+      if (tile >= block.tiles.begin) {
+        batch.take(tile, [&](Real* to, ptrdiff_t step, ptrdiff_t plane) FASTSR_INLINE {
+          inputs.transform_rows(earlier + (kTile - 2) * kColumn, later, to, step, plane);
+        });
+      }
+      std::swap(earlier, later);
+    }
+  }
+
+ private:
+  static constexpr int kSide = kTile + 2;
+  static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = kTile * kColumn;
+
+  FASTSR_INLINE TileInputs(const Rows& source, const Block& block, const Real* zeros)
+      : vectors_(source.pitch / kLanes),
+        held_{std::max(block.columns.begin - 1, source.columns.begin), source.columns.end} {
+    unrolled<kSide>([&](int i) FASTSR_INLINE {
+      const int y = block.rows.begin - 1 + i;
+      rows_[i] = 0 <= y && y < source.size[kRows] ? source.at<Real>(y, held_.begin) : zeros;
+    });
+  }
+
+  // Pixels that are not held count as zeros: they are the padding, or only feed outputs past the
+  // end of the strip.
+  FASTSR_INLINE void transform_columns(int x, Real* half) const {
+    const int begin = std::clamp(held_.begin - x, 0, kTile);
+    const int end = std::clamp(held_.end - x, begin, kTile);
+    if (end - begin < kTile) [[unlikely]] {
+      // Of the turn before a block's first tile, only the last two columns are read.
+      if (begin == kTile - 1) clear(half + (kTile - 2) * kColumn);
+      for (int j = end; j < kTile; ++j) clear(half + j * kColumn);
+    }
+    // Loads of several vectors can move their pointers on, but take no offset.
+    ptrdiff_t offset = (x + begin - held_.begin) * vectors_ * kLanes;
+    const Real* rows[kSide];
+    unrolled<kSide>([&](int i) FASTSR_INLINE { rows[i] = rows_[i] + (kAdjacent > 1) * offset; });
+    for (int j = begin; j < end; ++j) {
+      Real* column = half + j * kColumn;
+      const auto next = [&](auto count) FASTSR_INLINE {
+        Floats pixels[kSide][count];
+        unrolled<kSide>([&](int i) FASTSR_INLINE {
+          if constexpr (kAdjacent > 1) {
+            load_next(rows[i], pixels[i]);
+          } else {
+            pixels[i][0] = load(rows[i] + offset);
+          }
+        });
+        unrolled<count>([&](int v) FASTSR_INLINE {
+          Floats results[kSide];
+          ToomCook<kTile>::transform_input([&](int i) FASTSR_INLINE { return pixels[i][v]; },
+                                           [&](int i, Floats y) FASTSR_INLINE { results[i] = y; });
+          unrolled<kSide>(
+              [&](int i) FASTSR_INLINE { store(column + v * kVector + i * kLanes, results[i]); });
+        });
+        offset += kLanes, column += count * kVector;
+      };
+      for (size_t left = vectors_ / kAdjacent; left; --left) next(Constant<kAdjacent>{});
+      if (vectors_ % kAdjacent) next(Constant<1>{});
+    }
+  }
+
+  FASTSR_INLINE void clear(Real* column) const {
+    for (ptrdiff_t left = vectors_; left; --left, column += kVector) {
+      unrolled<kSide>([&](int i) FASTSR_INLINE { store(column + i * kLanes, Floats{}); });
+    }
+  }
+
+  // Positions are `step` apart, and vectors of channels `plane`.
+  FASTSR_INLINE void transform_rows(const Real* shared, const Real* own, Real* to, ptrdiff_t step,
+                                    ptrdiff_t plane) const {
+    for (ptrdiff_t left = vectors_; left; --left) {
+      repeated<kSide / kAdjacent, kNarrowVectors>([&](int turn) FASTSR_INLINE {
+        const int first = turn * kAdjacent;
+        Floats columns[kSide][kAdjacent];
+        unrolled<kSide * kAdjacent>([&](int k) FASTSR_INLINE {
+          const int j = k / kAdjacent, i = k % kAdjacent;
+          const Real* const column = j < 2 ? shared + j * kColumn : own + (j - 2) * kColumn;
+          columns[j][i] = load(column + (first + i) * kLanes);
+        });
+        unrolled<kAdjacent>([&](int i) FASTSR_INLINE {
+          ToomCook<kTile>::transform_input([&](int j) FASTSR_INLINE { return columns[j][i]; },
+                                           [&](int j, Floats y) FASTSR_INLINE {
+                                             store(to + ((first + i) * kSide + j) * step, y);
+                                           });
+        });
+      });
+      shared = opaque(shared + kVector), own = opaque(own + kVector), to = opaque(to + plane);
+    }
+  }
+
+  ptrdiff_t vectors_;
+  Range held_;
+  const Real* rows_[kSide];  // At the first column that is held.
+};
+
+}  // namespace fastsr::cpu::FASTSR_ISA
