@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 
 #include "engine/geometry.h"
 #include "engine/memory.h"
@@ -11,6 +12,8 @@
 namespace fastsr::cpu {
 
 constexpr int kColumnStep = 48;  // A multiple of every tile's side and every vector's lanes.
+
+using Bytes = std::span<const std::byte>;
 
 // The rows of one value that are held at the moment, addressed as in the whole picture.
 //
@@ -37,6 +40,7 @@ struct Job {
   const Rows& own;
   Range rows, columns;
   const View* picture = nullptr;  // To load from or store to.
+  Bytes next_weights;             // Those of a later job, to fetch meanwhile.
 };
 
 // Kernels are immutable; callers own memory and threads.
@@ -46,6 +50,9 @@ class Kernel {
 
   // A job's rows start at a multiple of this.
   virtual int row_step() const { return 1; }
+
+  // Those that are worth fetching before its turn.
+  virtual Bytes weights() const { return {}; }
 
   // The job is done when run() has seen each task below this count, in any order, on any thread.
   virtual int task_count(const Job& job) const = 0;

@@ -12,10 +12,11 @@ constexpr int kMinStripWidth = 256;
 
 // A thread's share of one band of the widest value: large enough to repay fetching a layer's
 // weights, small enough that the next layer finds it in cache.
-constexpr int64_t kBandBytesPerThread = 3 << 20;
+constexpr int64_t kBandBytesPerThread = 2 << 20;
 constexpr int kMaxBandThreads = 8;
 constexpr int kMaxSlabs = 16, kMinSlabSteps = 3;
-constexpr int kBandStep = 12;  // A multiple of every tile's side.
+constexpr size_t kWeightBytesToPrefetch = 100'000;  // Fewer arrive soon enough.
+constexpr int kBandStep = 12;                       // A multiple of every tile's side.
 
 bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
   for (int value = 1; value <= plan.last_value(); ++value) {
@@ -81,6 +82,12 @@ Stream::Stream(const Isa& isa, const Plan& plan, const std::vector<Size>& sizes,
   if (plan.input_channels < isa.lanes && !input_needs_padding(plan, row_steps_)) {
     pitches_[0] = plan.input_channels;
   }
+  next_weights_.resize(row_steps_.size());
+  for (int value = plan.last_value(); value > 0; --value) {
+    const auto weights = kernels_[value]->weights();
+    next_weights_[value - 1] =
+        weights.size() < kWeightBytesToPrefetch ? next_weights_[value] : weights;
+  }
   strips_ = count_strips();
   band_ = band_height(ceil_div(sizes[0][kColumns], strips_), threads);
 }
@@ -135,9 +142,10 @@ void Stream::run(const View& source, const View& target, const Crew& crew,
     const auto compute = [&](int value, Range rows) {
       store.hold(value, rows);
       if (value || loads)
-        run_job(*kernels_[value], {values, values[value], rows, columns[value], &source}, crew);
+        run_job(*kernels_[value],
+                {values, values[value], rows, columns[value], &source, next_weights_[value]}, crew);
       if (value == last && stores)
-        run_job(*kernels_.back(), {values, values[last], rows, columns[last], &target}, crew);
+        run_job(*kernels_.back(), {values, values[last], rows, columns[last], &target, {}}, crew);
       rows_done += rows.size();
     };
     for (Schedule schedule(plan_, sizes_, row_steps_, band_); !schedule.finished();) {

@@ -35,6 +35,7 @@ class Stream {
   const std::vector<Size>& sizes_;
   std::vector<const Kernel*> kernels_;
   std::vector<int> pitches_, row_steps_;
+  std::vector<Bytes> next_weights_;
   int strips_, band_;
 };
 

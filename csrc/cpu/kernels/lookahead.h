@@ -33,6 +33,11 @@ class Lookahead {
     }
   }
 
+  void add(Bytes bytes) {
+    const auto begin = reinterpret_cast<uintptr_t>(bytes.data());
+    if (count_ < kCapacity && !bytes.empty()) stretches_[count_++] = {begin, begin + bytes.size()};
+  }
+
   // A function to call up to kLanes times, each of which prefetches a vector.
   FASTSR_INLINE auto next() {
     if (present_.begin >= present_.end) {

@@ -26,6 +26,10 @@ class WinogradConv : public Kernel {
 
   int row_step() const override { return kTile; }
 
+  Bytes weights() const override {
+    return {reinterpret_cast<const std::byte*>(weights_.matrix(0)), weights_.bytes()};
+  }
+
   int task_count(const Job& job) const override {
     const int batches = ceil_div(Tiles<kTile>(job).count(), batch_);
     const double cycles = batch_ * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
@@ -47,6 +51,7 @@ class WinogradConv : public Kernel {
       });
       clear_spare_tiles(products, batch.size());
       Lookahead lookahead;
+      lookahead.add(share_of(job.next_weights, batch, tiles.count()));
       if (is_worth_prefetching(job)) look_ahead(job, tiles, batch, lookahead);
       // The last row of positions only makes the last row of pixels.
       const int positions = kPositions - tiles.are_short_from(first) * Slots<kTile>::kSide;
@@ -67,7 +72,7 @@ class WinogradConv : public Kernel {
   int choose_batch() const {
     if (kNarrowVectors || weights_.bytes() > private_cache_bytes() * 2 / 3)
       return round_up(16, kTileRows);
-    return std::max(in_pitch_, weights_.pitch()) <= 16 ? 2 * kTileRows : kTileRows;
+    return std::max(in_pitch_, weights_.pitch()) <= 16 ? 4 * kTileRows : kTileRows;
   }
 
   ptrdiff_t group_size() const {
@@ -85,6 +90,13 @@ class WinogradConv : public Kernel {
         }
       });
     }
+  }
+
+  // The job's tiles cover them twice, so that each of two threads meets them all.
+  static Bytes share_of(Bytes weights, Range batch, int tiles) {
+    if (weights.empty()) return {};
+    const size_t each = 2 * weights.size() / tiles, start = batch.begin * each % weights.size();
+    return weights.subspan(start, std::min(each * batch.size(), weights.size() - start));
   }
 
   bool is_worth_prefetching(const Job& job) const {
