@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastsr.cli import options
+from fastsr.cli.progress import Bar, say
 from fastsr.media.formats import DEFAULT_QUALITY, FORMATS, NAMES, Format, format_named
-from fastsr.media.progress import Bar, say
 from fastsr.media.size import Size
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from fastsr.cli import options
-from fastsr.media.progress import Bar
+from fastsr.cli.progress import Bar
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
