@@ -3,6 +3,7 @@ loader processes and the number of devices change nothing."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -23,7 +24,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 """An input and its target, HWC from 0 to 255."""
 
 _FINAL_PATCHES_FROM = 0.85
-_LARGEST_ZOOM = 1.7
+_MOST_CONTRAST = 1.7
 _VALIDATION_SIDE = 384
 
 
@@ -63,6 +64,7 @@ class Batches(torch.utils.data.Dataset):
 
 def validation_pairs(recipe: Recipe, pictures: Sequence[Picture]) -> list[Pair]:
     """The middle of each picture, degraded the same way at every call."""
+    recipe = replace(recipe, contrasted=0)
     rng, scale, pairs = np.random.default_rng(0), recipe.scale, []
     for picture in pictures:
         side = recipe.patch if recipe.centred else min(_VALIDATION_SIDE, *picture.target.shape[:2])
@@ -90,10 +92,12 @@ def _middle(picture: Picture, side: int) -> np.ndarray:
 
 def _cut(picture: Picture, side: int, recipe: Recipe, rng: Generator) -> Pair:
     if recipe.centred:
-        return _window(picture, _middle(picture, side), side, recipe, rng)
+        middle = _middle(picture, side)
+        stray = np.minimum(middle, recipe.jitter)
+        return _window(picture, middle + rng.integers(-stray, stray + 1), side, recipe, rng)
     size, reach = np.array(picture.target.shape[:2]), side
     if picture.input is None and rng.random() < recipe.zoomed:
-        reach = min(int(side * rng.uniform(1, _LARGEST_ZOOM)), *size)
+        reach = min(int(side * rng.uniform(1, recipe.largest_zoom)), *size)
     corners = rng.integers(size - reach + 1, size=(recipe.candidates, 2))
     corner = max(corners, key=lambda corner: _detail(_square(picture.target, corner, reach)))
     if reach == side:
@@ -124,6 +128,9 @@ def _detail(patch: np.ndarray) -> float:
 
 
 def _degraded(target: np.ndarray, recipe: Recipe, rng: Generator) -> Pair:
+    if recipe.contrasted and rng.random() < recipe.contrasted:
+        mean, gain = target[::4, ::4].mean((0, 1), np.float32), rng.uniform(1, _MOST_CONTRAST)
+        target = np.rint((target - mean) * gain + mean).clip(0, 255).astype(np.uint8)
     return DEGRADATIONS[recipe.degradation](target, recipe.scale, rng), target
 
 

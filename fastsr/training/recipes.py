@@ -28,14 +28,20 @@ class Recipe:
 
     centred: bool = False
     """Take each picture's middle, not a random place."""
+    jitter: int = 0
+    """How far a centred patch may stray, so that a small set is not learnt by heart."""
     flips: Literal["mirror", "all"] = "all"
     degradation: Literal["bicubic", "realistic"] = "bicubic"
     candidates: int = 1
     """Of this many places, the one with the most detail is taken."""
     zoomed: float = 0.0
     """The share of patches cut from a reduced copy of their picture."""
+    largest_zoom: float = 1.7
+    """By how much, at most. Reduced photographs have the sharp edges that cameras' pixels lack."""
     recoloured: float = 0.0
     """The share with shuffled colour channels."""
+    contrasted: float = 0.0
+    """The share whose target gets more contrast before it is degraded."""
     drawings: float = 0.0
     """The share replaced by generated shapes and lettering."""
     patterns: float = 0.0
@@ -70,9 +76,13 @@ class Recipe:
         for name in counts.split():
             if (count := getattr(self, name)) is not None and count < 1:
                 raise ValueError(f"{name} must be at least 1, not {count}")
-        for name in ("zoomed", "recoloured", "drawings", "patterns", "ema"):
+        for name in ("zoomed", "recoloured", "contrasted", "drawings", "patterns", "ema"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+        if self.jitter < 0:
+            raise ValueError(f"jitter must be at least 0, not {self.jitter}")
+        if not self.largest_zoom >= 1:
+            raise ValueError(f"largest_zoom must be at least 1, not {self.largest_zoom}")
         if not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be positive, not {self.learning_rate}")
         for patch in self.patches:
@@ -139,11 +149,15 @@ _FAST = Recipe(
     schedule="linear",
     ema=0.99,
 )
-_TUNING = replace(_FAST, steps=6_000, learning_rate=5e-4)
-_REAL = replace(_TUNING, steps=2_500, learning_rate=8e-4, degradation="realistic")
+# A long run learns a few hundred photographs by heart, so these vary them more.
+_TUNING = replace(
+    _FAST, steps=7_000, learning_rate=6e-4, zoomed=0.85, largest_zoom=3.5, contrasted=0.35
+)
+_REAL = replace(_FAST, steps=2_500, learning_rate=8e-4, degradation="realistic")
 
 RECIPES = {
     "reprfn-x4": _FAST,
+    "reprfn-x4-tuning": replace(_TUNING, steps=25_000),
     "reprfn-x3": _TUNING.at_scale(3),
     "reprfn-x2": _TUNING.at_scale(2),
     "real-x4": _REAL,
@@ -160,10 +174,11 @@ RECIPES = {
         architecture="PRCN",
         scale=4,
         start="interpolation",
-        steps=7_000,
+        steps=14_000,
         batch=8,
         patch=128,
         centred=True,
+        jitter=12,
         flips="mirror",
         loss="patch-rmse",
         optimiser="soap",

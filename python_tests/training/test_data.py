@@ -33,7 +33,8 @@ def as_pixels(batch):
 
 @given(st.integers(1, 4), st.integers(0, 7), st.integers(0, 9), st.booleans())
 def test_inputs_are_their_targets_reduced(photo, scale, step, spare, ready_made):
-    recipe = small("reprfn-x4", patterns=0, drawings=0.2, recoloured=0.5).at_scale(scale)
+    recipe = small("reprfn-x4", patterns=0, drawings=0.2, recoloured=0.5, contrasted=0.5)
+    recipe = recipe.at_scale(scale)
     target = photo[100 : 100 + 20 * scale + spare, 150 : 150 + 25 * scale + spare]
     picture = Picture(target, shrink(target, scale) if ready_made else None)
     inputs, targets = Batches(recipe, [picture], "rgb", ALONE)[step]
@@ -49,6 +50,28 @@ def test_a_harsh_patterns_target_reduces_to_it_as_well_as_bicubics(photo, seed):
     plain = torch.nn.functional.interpolate(inputs, scale_factor=2, mode="bilinear")
     for pattern, target, blurred in zip(*map(as_pixels, (inputs, targets, plain)), strict=True):
         assert psnr(shrink(target, 2), pattern) >= psnr(shrink(blurred, 2), pattern)
+
+
+def ramp_patches(recipe, width):
+    """Rows of targets, left to right, from a picture whose level is its column."""
+    ramp = np.broadcast_to(np.arange(width, dtype=np.uint8)[:, None], (width, width, 3))
+    batches = Batches(replace(recipe, flips="mirror", batch=16), [Picture(ramp)], "rgb", ALONE)
+    return np.sort([as_pixels(batches[step][1])[:, 0, :, 0] for step in range(6)]).reshape(96, -1)
+
+
+@pytest.mark.parametrize(("width", "starts"), [(80, {6, 7, 8, 9, 10}), (66, {0, 1, 2})])
+def test_centred_patches_stray_by_the_jitter_and_stay_inside(width, starts):
+    assert set(ramp_patches(small("prcn-x4", jitter=2), width)[:, 0]) == starts
+
+
+@pytest.mark.parametrize(
+    ("change", "steepest"),
+    [({}, 1), ({"zoomed": 1, "largest_zoom": 3}, 3), ({"contrasted": 1}, 1.7)],
+)
+def test_zoom_and_contrast_steepen_a_ramp_up_to_their_limits(change, steepest):
+    slopes = np.ptp(ramp_patches(small("paper-reprfn-x4", **change), 250), axis=1) / 63
+    assert slopes.min() == pytest.approx(1, abs=0.1)
+    assert slopes.max() == pytest.approx(steepest, abs=0.1)
 
 
 def test_an_epoch_visits_every_picture_once():

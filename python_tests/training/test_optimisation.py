@@ -69,7 +69,16 @@ def test_the_interpolating_start_is_bilinear_at_any_scale(scale):
 
 
 @pytest.mark.parametrize(
-    "change", [{"loss": "l3"}, {"batch": 0}, {"patch": 65}, {"ema": 2}, {"learning_rate": 0}]
+    "change",
+    [
+        {"loss": "l3"},
+        {"batch": 0},
+        {"patch": 65},
+        {"ema": 2},
+        {"learning_rate": 0},
+        {"jitter": -1},
+        {"largest_zoom": 0.5},
+    ],
 )
 def test_a_recipe_names_its_wrong_field(change):
     with pytest.raises(ValueError, match=next(iter(change))):
