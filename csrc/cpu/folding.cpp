@@ -19,20 +19,24 @@ bool is_projection(const Stage& stage) {
          stage.sources.size() == 1 && stage.groups == 1 && stage.context == kNone;
 }
 
-// The stage behind a value that only one other reads.
-Stage* private_stage(Plan& plan, int value) {
+bool is_read_once(Plan& plan, int value) {
   int mentions = 0;
   for_each_mention(plan, [&](int other) { mentions += other == value; });
-  return value > 0 && mentions == 1 ? &plan.stages[value - 1] : nullptr;
+  return mentions == 1;
 }
 
-// The first of a chain of 1x1 convolutions' values, which all have its size.
+// Goes back through 1x1 convolutions, which keep the size.
 int size_origin(const Plan& plan, int value) {
   while (value > 0 && plan.stages[value - 1].head == Stage::kConv &&
          plan.stages[value - 1].window == std::array<Window, 2>{}) {
     value = plan.stages[value - 1].sources[0];
   }
   return value;
+}
+
+int append(Plan& plan, Weight weight) {
+  plan.weights.push_back(std::move(weight));
+  return plan.weights.size() - 1;
 }
 
 // Appends a 1x1 convolution's weights times a matrix, or times a bias as one column.
@@ -48,44 +52,43 @@ int append_product(Plan& plan, int left, int right) {
     }
     product.values[i] = sum;
   }
-  plan.weights.push_back(std::move(product));
-  return plan.weights.size() - 1;
+  return append(plan, std::move(product));
 }
 
 // Wider layers would take longer to multiply out than a small picture takes to run.
 constexpr int kMaxFoldedChannels = 128;
 
-// Returns whether `outer` matched, and so the stage before it is gone.
+// Returns whether `outer` matched, and so an earlier stage is gone.
 bool fold(Plan& plan, Stage& outer) {
-  if (!is_projection(outer)) return false;
   const int sum = outer.sources[0];
-  const Stage* const inner = private_stage(plan, sum);
-  if (!inner || !is_projection(*inner) || inner->channels > kMaxFoldedChannels ||
-      plan.channels(inner->sources[0]) > inner->channels || inner->steps.size() != 1 ||
-      inner->steps[0].kind != Step::kAdd) {
+  if (!is_projection(outer) || sum == 0) return false;
+  const Stage& inner = plan.stages[sum - 1];
+  if (!is_projection(inner) || std::max(inner.channels, outer.channels) > kMaxFoldedChannels ||
+      plan.channels(inner.sources[0]) > inner.channels || inner.steps.size() != 1 ||
+      inner.steps[0].kind != Step::kAdd || inner.steps[0].operand == 0) {
     return false;
   }
-  const int context = inner->steps[0].operand;
-  Stage* const resize = private_stage(plan, context);
-  if (!resize || resize->head != Stage::kResize || resize->resampling != Resampling::kBilinear ||
-      !resize->steps.empty() || size_origin(plan, resize->size_like) != size_origin(plan, sum)) {
+  const int context = inner.steps[0].operand;
+  Stage& resize = plan.stages[context - 1];
+  if (resize.head != Stage::kResize || resize.resampling != Resampling::kBilinear ||
+      !resize.steps.empty() || size_origin(plan, resize.size_like) != size_origin(plan, sum) ||
+      !is_read_once(plan, sum) || !is_read_once(plan, context)) {
     return false;
   }
 
-  // A resize keeps constants, so the outer bias can go with the context.
+  // A resize keeps constants, so the biases can go with the context.
   Stage projection;
   projection.head = Stage::kConv, projection.channels = outer.channels;
-  projection.sources = resize->sources;
+  projection.sources = resize.sources;
   projection.weight = outer.weight, projection.bias = outer.bias;
-  if (inner->bias != kNone) {
-    projection.steps.push_back(
-        {Step::kAffine, kNone, int(plan.weights.size()), int(plan.weights.size() + 1)});
-    plan.weights.push_back({"", {1}, {1}});
-    append_product(plan, outer.weight, inner->bias);
+  if (inner.bias != kNone) {
+    const int one = append(plan, {"", {1}, {1}});
+    const int shift = append_product(plan, outer.weight, inner.bias);
+    projection.steps.push_back({Step::kAffine, kNone, one, shift});
   }
-  *resize = projection;
-  outer.weight = append_product(plan, outer.weight, inner->weight);
-  outer.bias = kNone, outer.sources = inner->sources, outer.context = context;
+  resize = projection;
+  outer.weight = append_product(plan, outer.weight, inner.weight);
+  outer.bias = kNone, outer.sources = inner.sources, outer.context = context;
 
   plan.stages.erase(plan.stages.begin() + sum - 1);
   for_each_mention(plan, [&](int& value) { value -= value > sum; });

@@ -19,7 +19,7 @@ using Bytes = std::span<const std::byte>;
 //
 // A pixel is `pitch` numbers: its channels, then finite padding up to a whole number of vectors.
 // Only an input of less than a vector, which nothing but direct convolutions read, goes without the
-// padding. A row may be overrun by one vector.
+// padding. Rows of pixels smaller than a cache line may be overrun by one vector.
 struct Rows {
   void** ring = nullptr;
   int ring_mask = 0;

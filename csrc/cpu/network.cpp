@@ -10,7 +10,7 @@
 namespace fastsr::cpu {
 namespace {
 
-// Fewer weights are compared before another thread could start.
+// One thread compares this many in the time that it takes to wake another.
 constexpr size_t kWeightsToShare = 100'000;
 
 // Up to this size, threads do better on a picture each than on shares of every layer.

@@ -27,7 +27,7 @@ RowStore::RowStore(std::vector<Rows> values, int number_size, Arena& arena)
 
 bool RowStore::place_in(int value, const View& picture) {
   const Rows& rows = values_[value];
-  // A pixel of less than a cache line could be one of those whose rows may be overrun.
+  // Rows of smaller pixels may be overrun, which the caller has not allowed for.
   const bool fits = picture.dtype == Dtype::kFloat32 && number_size_ == sizeof(float) &&
                     picture.channels == rows.channels && picture.channel_stride == 1 &&
                     picture.column_stride == rows.channels && rows.pitch == rows.channels &&

@@ -12,7 +12,7 @@ constexpr int kMinStripWidth = 256;
 
 // A thread's share of one band of the widest value: large enough to repay fetching a layer's
 // weights, small enough that the next layer finds it in cache.
-constexpr int64_t kBandBytesPerThread = 2 << 20;
+constexpr int64_t kBandBytesPerThread = 3 << 20;
 constexpr int kMaxBandThreads = 8;
 constexpr int kMaxSlabs = 16, kMinSlabSteps = 3;
 constexpr size_t kWeightBytesToPrefetch = 100'000;  // Fewer arrive soon enough.

@@ -7,6 +7,7 @@ namespace {
 
 // Far above any real network, and low enough that no product of them overflows.
 constexpr int kMaxNodes = 4096, kMaxChannels = 8192, kMaxWindow = 255, kMaxScale = 32;
+constexpr int64_t kMaxGroupedWeights = 1 << 24;  // The kernels fill in the zeros between groups.
 
 void require_range(const char* what, int64_t value, int low, int high) {
   require(low <= value && value <= high, what, " must be from ", low, " to ", high, ", not ",
@@ -45,6 +46,9 @@ int64_t conv_channels(const Graph& graph, const Node& node, int channels) {
           channels);
   require(outputs % node.groups == 0, outputs, " channels do not split into ", node.groups,
           " groups");
+  const int64_t dense = outputs * inputs * weight.shape[2] * weight.shape[3];
+  require(node.groups == 1 || dense <= kMaxGroupedWeights, weight.name, " would have ", dense,
+          " weights without its groups, over the limit of ", kMaxGroupedWeights);
   if (node.bias != kNone) {
     const Weight& bias = weight_at(graph, node.bias);
     require(bias.shape == std::vector{outputs}, bias.name, " must be a row of ", outputs,

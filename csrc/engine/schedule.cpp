@@ -12,8 +12,9 @@ Schedule::Schedule(const Plan& plan, const std::vector<Size>& sizes,
       released_(sizes.size()),
       readers_(sizes.size()) {
   for (int value = 1; value <= plan.last_value(); ++value) {
-    for_each_read(plan, sizes, value, kRows, {0, 1},
-                  [&](int read, Range) { readers_[read].push_back(value); });
+    for_each_read(plan, sizes, value, kRows, {0, 1}, [&](int read, Range) {
+      if (readers_[read].empty() || readers_[read].back() != value) readers_[read].push_back(value);
+    });
   }
 }
 

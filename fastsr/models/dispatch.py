@@ -1,5 +1,6 @@
 """Runs a module as one op where that gives what its layers would, however it has been changed."""
 
+import operator
 import warnings
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from fastsr.models.tracing import eval_twin
 from fastsr.ops.network import has_kernels_for, network
 
 _HOOKS = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
+_BOOKKEEPING = frozenset(vars(nn.Module()))
 
 
 class _Lowered(NamedTuple):
@@ -46,6 +48,9 @@ class Dispatcher:
         if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
             return None
         snapshot = self._snapshot
+        # Ahead of the comparison, as hooks often write to their layers.
+        if snapshot is not None and any(snapshot.hooks) and any(_hooks(module)):
+            return None
         if snapshot is None or not snapshot.matches(module):
             snapshot = self._snapshot = _Snapshot(module)
         if snapshot.lowered is None or any(snapshot.hooks):
@@ -60,23 +65,27 @@ class _Snapshot:
     def __init__(self, module: nn.Module) -> None:
         layers = list(module.modules())
         self.hooks = _hooks(module)
-        tables = (t for m in layers for t in (vars(m), m._modules, m._parameters, m._buffers))
-        self.tables = [table for table in tables if isinstance(table, dict)]
-        self.items = [item for t in self.tables for item in (t, *chain(*t.items()))]
-        self.constants: list[tuple[Tensor, Tensor]] = []
-        self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
+        self.own_attributes = vars(module)
         self.lowered = _lower(module)
-        if self.lowered:
-            buffers = map(module.get_buffer, self.lowered.constant_names)
-            # Reading a GPU's memory at each call would wait for it.
-            self.constants = [(buffer, buffer.clone()) for buffer in buffers if buffer.is_cpu]
+        self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
+        watched: list[Any] = [t for m in layers for t in (m._modules, m._parameters, m._buffers)]
+        if self.lowered:  # torch's layers, which run otherwise, may set attributes at every call
+            watched += map(vars, layers)
+            watched += [v for m in layers for k, v in vars(m).items() if k not in _BOOKKEEPING]
+            watched += map(module.get_buffer, self.lowered.constant_names)
             if not any(isinstance(layer, Branches) for layer in layers):
                 self.weights = _weights(module, self.lowered.weight_names)
+        self.tables = [table for table in watched if isinstance(table, dict)]
+        self.items = [item for t in self.tables for item in (t, *chain(*t.items()))]
+        self.lists = [(live, [*live]) for live in watched if isinstance(live, list)]
+        # Reading a GPU's memory at each call would wait for it.
+        self.constants = [(t, t.clone()) for t in watched if isinstance(t, Tensor) and t.is_cpu]
 
     def matches(self, module: nn.Module) -> bool:
         return (
-            vars(module) is self.tables[0]
+            vars(module) is self.own_attributes
             and _fastsr.tables_hold(self.tables, self.items)
+            and all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in self.lists)
             and all(torch.equal(*pair) for pair in self.constants)
         )
 

@@ -42,6 +42,13 @@ def test_a_bad_layer_is_named(node, cause):
         build_network(g.Graph(3, (node,)), WEIGHTS)
 
 
+def test_a_small_grouped_weight_cannot_stand_for_a_huge_one():
+    b = Builder(8192)
+    b.conv(0, 8192, groups=8192)
+    with pytest.raises(ValueError, match="without its groups, over the limit"):
+        b.network()
+
+
 @pytest.mark.parametrize(
     ("x", "options", "cause"),
     [

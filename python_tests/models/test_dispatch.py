@@ -1,10 +1,12 @@
 import copy
 import pickle
+from unittest import mock
 
 import pytest
 import torch
 from torch import nn
 
+from fastsr.models import dispatch
 from python_tests.models.samples import assert_same, batch_for, on_engine, tiny
 
 
@@ -65,6 +67,47 @@ def test_a_changed_buffer_gives_the_new_result():
     before = model(x)
     shift.amount.data += 1
     assert_same(model(x), before + 1)
+
+
+class Scaled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 3, 3, padding=1)
+        self.mean, self.gains, self.options = torch.rand(1, 3, 1, 1), [2.0], {"shift": 0.5}
+
+    def forward(self, x):
+        return self.conv(x - self.mean) * self.gains[0] + self.options["shift"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: m.mean.mul_(3),
+        lambda m: m.gains.insert(0, 5.0),
+        lambda m: m.options.update(shift=1),
+    ],
+)
+def test_an_attribute_changed_in_place_gives_the_new_result(change):
+    module, x = Scaled().eval(), torch.rand(1, 3, 20, 20)
+    dispatcher = dispatch.Dispatcher()
+    dispatcher(module, x)
+    change(module)
+    torch.testing.assert_close(dispatcher(module, x), module(x), atol=1e-4, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*using torch's layers")
+@pytest.mark.parametrize("obstacle", ["hook", "layer"])
+def test_layers_that_set_attributes_are_not_lowered_at_every_call(obstacle):
+    module, dispatcher = Scaled().eval(), dispatch.Dispatcher()
+    if obstacle == "hook":
+        module.conv.register_forward_hook(lambda *_: None)
+    else:
+        module.conv = nn.Softmax(1)
+    with mock.patch.object(dispatch, "lower", wraps=dispatch.lower) as lower:
+        for call in range(3):
+            module.conv.calls = call
+            assert dispatcher(module, torch.rand(1, 3, 8, 8)) is None
+    assert lower.call_count == 1
 
 
 def test_functional_call_uses_the_weights_that_it_is_given():

@@ -28,7 +28,7 @@ class DirectConv : public SpanKernel {
   }
 
  private:
-  // Consecutive floats of the first output pixel's window, and the distance to the next pixel's.
+  // Consecutive numbers of the first output pixel's window, and the distance to the next pixel's.
   struct Run {
     const Real* start;
     ptrdiff_t stride;
@@ -87,9 +87,9 @@ class DirectConv : public SpanKernel {
     const Range read{columns.begin * across.stride - across.padding,
                      (columns.end - 1) * across.stride - across.padding + across.reach()};
     const size_t most = stage_.sources.size() * down.size * across.size;
-    const size_t row_floats = size_t{1} * read.size() * job.values[stage_.sources[0]].pitch;
+    const size_t row_size = size_t{1} * read.size() * job.values[stage_.sources[0]].pitch;
     const size_t run_bytes = round_up(most * sizeof(Run), kCacheLine);
-    char* memory = scratch.reserve<char>(run_bytes + down.size * row_floats * sizeof(Real));
+    char* memory = scratch.reserve<char>(run_bytes + down.size * row_size * sizeof(Real));
     Run* runs = reinterpret_cast<Run*>(memory);
     Real* spare = reinterpret_cast<Real*>(memory + run_bytes);
     size_t count = 0;
@@ -98,7 +98,7 @@ class DirectConv : public SpanKernel {
       const int joined = source.pitch == source.channels && across.dilation == 1 ? across.size : 1;
       for (int i = 0; i < down.size; ++i) {
         const Real* row = padded_row(source, y * down.stride - down.padding + i * down.dilation,
-                                     read, spare + i * row_floats);
+                                     read, spare + i * row_size);
         for (int j = 0; j < across.size; j += joined) {
           runs[count++] = {row + j * across.dilation * source.pitch, across.stride * source.pitch,
                            joined * source.channels};
@@ -169,7 +169,7 @@ class DirectConv : public SpanKernel {
               first_pixel(epilogue_.attended),
               first_pixel(epilogue_.operands.empty() ? kNone : epilogue_.operands[0]),
               {}};
-    Run only_run;
+    Run only_run;  // The context takes the scratch, where find_runs() would put it.
     if (stage_.context == kNone) {
       span.runs = find_runs(job, y, columns, scratch);
     } else {

@@ -1,7 +1,7 @@
 // Prefetching from inside the multiply loops.
 //
 // Transforms and steps wait for memory while the multiply leaves it idle. So each step of the
-// multiply asks for a little of what they will touch next.
+// multiply asks for a little of what comes next.
 #pragma once
 
 #include "cpu/kernels/vector.h"
@@ -19,7 +19,7 @@ FASTSR_INLINE inline void prefetch(const T* start, ptrdiff_t ahead, ptrdiff_t co
   }
 }
 
-// Stretches of rows, handed out piece by piece.
+// Stretches of memory, handed out piece by piece.
 class Lookahead {
  public:
   // Whatever is outside `value`, or beyond the capacity, is left to the hardware.
@@ -44,7 +44,7 @@ class Lookahead {
       present_ = taken_ < count_ ? stretches_[taken_++] : Stretch{uintptr_t(this), 0};
     }
     const uintptr_t piece = std::exchange(present_.begin, present_.begin + kLanes * sizeof(Floats));
-    return [address = piece]() mutable FASTSR_INLINE {
+    return [address = piece]() mutable {
       __builtin_prefetch(reinterpret_cast<const void*>(address));
       address += sizeof(Floats);
     };

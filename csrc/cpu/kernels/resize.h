@@ -18,7 +18,6 @@ class ResizedSpan {
         blend(down, [&](int y) FASTSR_INLINE { return source.at<Real>(y, read.begin); });
     const ptrdiff_t count = ptrdiff_t{read.size()} * source.pitch;
 #pragma GCC unroll 4
-
     for (ptrdiff_t k = 0; k < count; k += kLanes) store(line + k, row(k));
     origin_ = reinterpret_cast<uintptr_t>(line) - read.begin * pixel_bytes_;
   }

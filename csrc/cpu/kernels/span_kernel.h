@@ -12,7 +12,7 @@ constexpr double kTaskCycles = 6'000;
 // A kernel that computes each row in spans short enough for the first-level cache.
 class SpanKernel : public Kernel {
  public:
-  static constexpr int kCachedFloats = 3072;
+  static constexpr int kCachedNumbers = 3072;
 
   int task_count(const Job& job) const override {
     const double cycles = cycles_per_pixel_ * job.rows.size() * job.columns.size();
@@ -32,7 +32,7 @@ class SpanKernel : public Kernel {
  protected:
   // Spans are whole vectors and whole register tiles of pixels, but for the last of a row.
   SpanKernel(int channels, double cycles_per_pixel)
-      : span_width_(round_up(ceil_div(kCachedFloats, round_up(channels, kLanes)),
+      : span_width_(round_up(ceil_div(kCachedNumbers, round_up(channels, kLanes)),
                              std::lcm(kLanes, kTileRows))),
         cycles_per_pixel_(cycles_per_pixel) {}
 

@@ -48,9 +48,9 @@ class TileOutputs {
         transform_rows(opaque(products), const_cast<Real*>(column));
         size_t bytes = (x * pitch + c) * sizeof(Real);
         const auto next = [&](int) FASTSR_INLINE {
-          Floats products[kSide], pixels[kTile];
-          load_next(column, products);
-          ToomCook<kTile>::transform_output([&](int i) FASTSR_INLINE { return products[i]; },
+          Floats operands[kSide], pixels[kTile];
+          load_next(column, operands);
+          ToomCook<kTile>::transform_output([&](int i) FASTSR_INLINE { return operands[i]; },
                                             [&](int i, Floats y) FASTSR_INLINE {
                                               if (!kBiasOnce) y += biases;
                                               pixels[i] = kLeaky ? leaky(y, slopes) : y;

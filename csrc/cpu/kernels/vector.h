@@ -131,7 +131,7 @@ FASTSR_INLINE inline void load_next(const Real*& from, Floats (&vectors)[kCount]
 #endif
 }
 
-// The same, or a plain loop.
+// As unrolled(), or a plain loop.
 template <int kCount, bool kUnrolled, class Body>
 FASTSR_INLINE inline void repeated(Body&& body) {
   if constexpr (kUnrolled) {

@@ -21,8 +21,8 @@ class WinogradConv : public Kernel {
         in_pitch_(round_up(plan.channels(source_), kLanes)),
         weights_({plan, stage}, stage.channels, packed),
         epilogue_(plan, stage),
-        batch_(choose_batch()),
-        zeros_((batch_ * kTile + 2) * in_pitch_) {}
+        batch_size_(choose_batch()),
+        zeros_((batch_size_ * kTile + 2) * in_pitch_) {}
 
   int row_step() const override { return kTile; }
 
@@ -31,8 +31,8 @@ class WinogradConv : public Kernel {
   }
 
   int task_count(const Job& job) const override {
-    const int batches = ceil_div(Tiles<kTile>(job).count(), batch_);
-    const double cycles = batch_ * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
+    const int batches = ceil_div(Tiles<kTile>(job).count(), batch_size_);
+    const double cycles = batch_size_ * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
     return std::clamp<double>(batches * cycles / kTaskCycles, 1, batches);
   }
 
@@ -40,23 +40,23 @@ class WinogradConv : public Kernel {
     const Tiles<kTile> tiles(job);
     const Range groups = split({0, ceil_div(tiles.count(), kTileRows)}, task, task_count);
     Real* const scratch = buffer.reserve<Real>(inputs_scratch_size() + slots_size() +
-                                               Batch::scratch_size(batch_, in_pitch_));
+                                               Batch::scratch_size(batch_size_, in_pitch_));
     const Slots<kTile> slots{scratch + inputs_scratch_size(), group_size()};
-    const Batch products(slots, in_pitch_, slots.start + slots_size());
+    const Batch batch(slots, in_pitch_, slots.start + slots_size());
     const int end = std::min(groups.end * kTileRows, tiles.count());
-    for (int first = groups.begin * kTileRows; first < end; first += batch_) {
-      const Range batch{first, std::min(first + batch_, end)};
-      tiles.for_each_block(batch, [&](const Block& block) {
-        TileInputs<kTile>::transform(job.values[source_], block, zeros_.data(), scratch, products);
+    for (int first = groups.begin * kTileRows; first < end; first += batch_size_) {
+      const Range taken{first, std::min(first + batch_size_, end)};
+      tiles.for_each_block(taken, [&](const Block& block) {
+        TileInputs<kTile>::transform(job.values[source_], block, zeros_.data(), scratch, batch);
       });
-      clear_spare_tiles(products, batch.size());
+      clear_spare_tiles(batch, taken.size());
       Lookahead lookahead;
-      lookahead.add(share_of(job.next_weights, batch, tiles.count()));
-      if (is_worth_prefetching(job)) look_ahead(job, tiles, batch, lookahead);
+      lookahead.add(share_of(job.next_weights, taken, tiles.count()));
+      if (is_worth_prefetching(job)) look_ahead(job, tiles, taken, lookahead);
       // The last row of positions only makes the last row of pixels.
       const int positions = kPositions - tiles.are_short_from(first) * Slots<kTile>::kSide;
-      products.multiply(ceil_div(batch.size(), kTileRows), positions, weights_, lookahead);
-      tiles.for_each_block(batch, [&](const Block& block) {
+      batch.multiply(ceil_div(taken.size(), kTileRows), positions, weights_, lookahead);
+      tiles.for_each_block(taken, [&](const Block& block) {
         TileOutputs<kTile>::transform(job, block, epilogue_, slots);
       });
     }
@@ -64,6 +64,7 @@ class WinogradConv : public Kernel {
 
  private:
   static constexpr int kPositions = Slots<kTile>::kPositions;
+  static_assert(kColumnStep % kTile == 0);
   using Batch = typename Arithmetic::template Batch<kTile>;
 
   // One register tile keeps the slots smallest. It takes more to repay the setting up of a narrow
@@ -78,7 +79,7 @@ class WinogradConv : public Kernel {
   ptrdiff_t group_size() const {
     return std::max(in_pitch_, weights_.pitch()) / kLanes * Slots<kTile>::kPlane;
   }
-  size_t slots_size() const { return round_up(batch_ / kTileRows * group_size(), kCacheLine); }
+  size_t slots_size() const { return round_up(batch_size_ / kTileRows * group_size(), kCacheLine); }
   size_t inputs_scratch_size() const { return TileInputs<kTile>::scratch_size(in_pitch_); }
 
   // Their products are never read, but stale bits could be subnormal, which is slow on x86.
@@ -93,10 +94,10 @@ class WinogradConv : public Kernel {
   }
 
   // The job's tiles cover them twice, so that each of two threads meets them all.
-  static Bytes share_of(Bytes weights, Range batch, int tiles) {
+  static Bytes share_of(Bytes weights, Range taken, int tiles) {
     if (weights.empty()) return {};
-    const size_t each = 2 * weights.size() / tiles, start = batch.begin * each % weights.size();
-    return weights.subspan(start, std::min(each * batch.size(), weights.size() - start));
+    const size_t each = 2 * weights.size() / tiles, start = taken.begin * each % weights.size();
+    return weights.subspan(start, std::min(each * taken.size(), weights.size() - start));
   }
 
   bool is_worth_prefetching(const Job& job) const {
@@ -105,15 +106,15 @@ class WinogradConv : public Kernel {
   }
 
   // What the batch's outputs will touch, and then the inputs of the next batch.
-  void look_ahead(const Job& job, const Tiles<kTile>& tiles, Range batch,
+  void look_ahead(const Job& job, const Tiles<kTile>& tiles, Range taken,
                   Lookahead& lookahead) const {
-    tiles.for_each_block(batch, [&](const Block& block) {
+    tiles.for_each_block(taken, [&](const Block& block) {
       lookahead.add(job.own, block.rows, block.columns);
       for (int operand : epilogue_.operands)
         lookahead.add(job.values[operand], block.rows, block.columns);
     });
     const Rows& source = job.values[source_];
-    tiles.for_each_block({batch.end, batch.end + batch_}, [&](const Block& block) {
+    tiles.for_each_block({taken.end, taken.end + batch_size_}, [&](const Block& block) {
       const Range rows{std::max(block.rows.begin - 1, 0),
                        std::min(block.rows.end + 1, source.size[kRows])};
       lookahead.add(source, rows, {block.columns.begin, block.columns.end + 1});
@@ -123,7 +124,7 @@ class WinogradConv : public Kernel {
   int source_, in_pitch_;
   WinogradWeights<kTile, Arithmetic> weights_;
   Epilogue epilogue_;
-  int batch_;
+  int batch_size_;
   std::vector<Real> zeros_;
 };
 
