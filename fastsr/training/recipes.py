@@ -159,7 +159,8 @@ RECIPES = {
     "reprfn-x4": _FAST,
     "reprfn-x4-tuning": replace(_TUNING, steps=25_000),
     "reprfn-x3": _TUNING.at_scale(3),
-    "reprfn-x2": _TUNING.at_scale(2),
+    # At this scale a camera's own pixels matter, so most patches stay as they are.
+    "reprfn-x2": replace(_FAST, steps=8_000, learning_rate=5e-4).at_scale(2),
     "real-x4": _REAL,
     "real-x2": _REAL.at_scale(2),
     "tiny-x2": replace(
