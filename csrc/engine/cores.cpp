@@ -59,7 +59,8 @@ std::vector<float> rated_speeds() {
 
 float core_speed() {
 #ifdef __linux__
-  static const std::vector<float> speeds = rated_speeds();
+  // Never destroyed: a worker may still ask while the process exits.
+  static const auto& speeds = *new std::vector(rated_speeds());
   if (const size_t core = sched_getcpu(); core < speeds.size()) return speeds[core];
 #endif
   return 1;
