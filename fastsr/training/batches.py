@@ -3,7 +3,6 @@ loader processes and the number of devices change nothing."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -52,24 +51,23 @@ class Batches(torch.utils.data.Dataset):
         turn, place = divmod(index, len(self.pictures))
         picture = self.pictures[_order(recipe.seed, turn, len(self.pictures))[place]]
         kind = rng.random()
+        drawn = 0 <= kind - recipe.patterns < recipe.drawings and picture.input is None
+        patch = Picture(synthetic.drawing(side, rng)) if drawn else _cut(picture, side, recipe, rng)
+        if patch.input is None and recipe.contrasted and rng.random() < recipe.contrasted:
+            patch = Picture(_with_more_contrast(patch.target, rng))
+        pair = _paired(patch, recipe, rng)
         if kind < recipe.patterns:
-            photo = _cut(picture, side, recipe, rng)[0]
-            pair = _with_faithful_target(synthetic.harsh_pattern(photo, rng), recipe.scale)
-        elif kind < recipe.patterns + recipe.drawings and picture.input is None:
-            pair = _degraded(synthetic.drawing(side, rng), recipe, rng)
-        else:
-            pair = _cut(picture, side, recipe, rng)
+            pair = _with_faithful_target(synthetic.harsh_pattern(pair[0], rng), recipe.scale)
         return _augment(pair, recipe, rng)
 
 
 def validation_pairs(recipe: Recipe, pictures: Sequence[Picture]) -> list[Pair]:
     """The middle of each picture, degraded the same way at every call."""
-    recipe = replace(recipe, contrasted=0)
     rng, scale, pairs = np.random.default_rng(0), recipe.scale, []
     for picture in pictures:
         side = recipe.patch if recipe.centred else min(_VALIDATION_SIDE, *picture.target.shape[:2])
         side -= side % scale
-        pairs.append(_window(picture, _middle(picture, side), side, recipe, rng))
+        pairs.append(_paired(_window(picture, _middle(picture, side), side, scale), recipe, rng))
     return pairs
 
 
@@ -90,31 +88,47 @@ def _middle(picture: Picture, side: int) -> np.ndarray:
     return (np.array(picture.target.shape[:2]) - side) // 2
 
 
-def _cut(picture: Picture, side: int, recipe: Recipe, rng: Generator) -> Pair:
+def _cut(picture: Picture, side: int, recipe: Recipe, rng: Generator) -> Picture:
     if recipe.centred:
         middle = _middle(picture, side)
         stray = np.minimum(middle, recipe.jitter)
-        return _window(picture, middle + rng.integers(-stray, stray + 1), side, recipe, rng)
+        return _window(picture, middle + rng.integers(-stray, stray + 1), side, recipe.scale)
+    if picture.input is None and recipe.tilted and rng.random() < recipe.tilted:
+        angle = rng.uniform(0, math.pi / 2)
+        around = math.ceil(side * (math.cos(angle) + math.sin(angle)))
+        if around <= min(picture.target.shape[:2]):
+            return Picture(_tilt(_anywhere(picture, around, recipe, rng).target, angle, side))
+    return _anywhere(picture, side, recipe, rng)
+
+
+def _anywhere(picture: Picture, side: int, recipe: Recipe, rng: Generator) -> Picture:
     size, reach = np.array(picture.target.shape[:2]), side
     if picture.input is None and rng.random() < recipe.zoomed:
         reach = min(int(side * rng.uniform(1, recipe.largest_zoom)), *size)
     corners = rng.integers(size - reach + 1, size=(recipe.candidates, 2))
     corner = max(corners, key=lambda corner: _detail(_square(picture.target, corner, reach)))
     if reach == side:
-        return _window(picture, corner, side, recipe, rng)
+        return _window(picture, corner, side, recipe.scale)
     wide = Image.fromarray(_square(picture.target, corner, reach))
-    return _degraded(np.asarray(wide.resize((side, side), Image.Resampling.LANCZOS)), recipe, rng)
+    return Picture(np.asarray(wide.resize((side, side), Image.Resampling.LANCZOS)))
 
 
-def _window(
-    picture: Picture, corner: np.ndarray, side: int, recipe: Recipe, rng: Generator
-) -> Pair:
+def _tilt(pixels: np.ndarray, angle: float, side: int) -> np.ndarray:
+    """The square of `side` in the middle, at `angle`."""
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    matrix = np.column_stack([turn, len(pixels) / 2 - turn.sum(1) * side / 2])
+    tilted = Image.fromarray(pixels).transform(
+        (side, side), Image.Transform.AFFINE, matrix.ravel().tolist(), Image.Resampling.BICUBIC
+    )
+    return np.asarray(tilted)
+
+
+def _window(picture: Picture, corner: np.ndarray, side: int, scale: int) -> Picture:
     if picture.input is None:
-        return _degraded(_square(picture.target, corner, side), recipe, rng)
-    corner = corner // recipe.scale
-    return (
-        _square(picture.input, corner, side // recipe.scale),
-        _square(picture.target, corner * recipe.scale, side),
+        return Picture(_square(picture.target, corner, side))
+    corner = corner // scale
+    return Picture(
+        _square(picture.target, corner * scale, side), _square(picture.input, corner, side // scale)
     )
 
 
@@ -127,11 +141,15 @@ def _detail(patch: np.ndarray) -> float:
     return float(np.square(green[1:, 1:] - green[:-1, :-1]).sum())
 
 
-def _degraded(target: np.ndarray, recipe: Recipe, rng: Generator) -> Pair:
-    if recipe.contrasted and rng.random() < recipe.contrasted:
-        mean, gain = target[::4, ::4].mean((0, 1), np.float32), rng.uniform(1, _MOST_CONTRAST)
-        target = np.rint((target - mean) * gain + mean).clip(0, 255).astype(np.uint8)
-    return DEGRADATIONS[recipe.degradation](target, recipe.scale, rng), target
+def _with_more_contrast(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    mean, gain = pixels[::4, ::4].mean((0, 1), np.float32), rng.uniform(1, _MOST_CONTRAST)
+    return np.rint((pixels - mean) * gain + mean).clip(0, 255).astype(np.uint8)
+
+
+def _paired(patch: Picture, recipe: Recipe, rng: Generator) -> Pair:
+    if patch.input is not None:
+        return patch.input, patch.target
+    return DEGRADATIONS[recipe.degradation](patch.target, recipe.scale, rng), patch.target
 
 
 def _with_faithful_target(pattern: np.ndarray, scale: int) -> Pair:

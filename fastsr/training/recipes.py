@@ -38,6 +38,8 @@ class Recipe:
     """The share of patches cut from a reduced copy of their picture."""
     largest_zoom: float = 1.7
     """By how much, at most. Reduced photographs have the sharp edges that cameras' pixels lack."""
+    tilted: float = 0.0
+    """The share cut at a random angle. To a network these are pictures that it has not seen."""
     recoloured: float = 0.0
     """The share with shuffled colour channels."""
     contrasted: float = 0.0
@@ -76,7 +78,7 @@ class Recipe:
         for name in counts.split():
             if (count := getattr(self, name)) is not None and count < 1:
                 raise ValueError(f"{name} must be at least 1, not {count}")
-        for name in ("zoomed", "recoloured", "contrasted", "drawings", "patterns", "ema"):
+        for name in ("zoomed", "tilted", "recoloured", "contrasted", "drawings", "patterns", "ema"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
         if self.jitter < 0:
@@ -158,6 +160,9 @@ _REAL = replace(_FAST, steps=2_500, learning_rate=8e-4, degradation="realistic")
 RECIPES = {
     "reprfn-x4": _FAST,
     "reprfn-x4-tuning": replace(_TUNING, steps=25_000),
+    "reprfn-x4-tilted": replace(
+        _TUNING, steps=52_000, learning_rate=1e-3, tilted=0.8, largest_zoom=2.6
+    ),
     "reprfn-x3": _TUNING.at_scale(3),
     # At this scale a camera's own pixels matter, so most patches stay as they are.
     "reprfn-x2": replace(_FAST, steps=8_000, learning_rate=5e-4).at_scale(2),
