@@ -13,11 +13,13 @@ namespace fastsr::cpu::FASTSR_ISA {
 namespace {
 
 #ifdef FASTSR_HAS_INT16_PAIRS
-using Fast = Int16;
+template <int kTile>
+using Fast = Int16<kTile>;
 #else
-using Fast = Plain;
+template <int kTile>
+using Fast = Plain<kTile>;
 #endif
-constexpr bool kHasFast = !std::is_same_v<Fast, Plain>;
+constexpr bool kHasFast = !std::is_same_v<Fast<4>, Plain<4>>;
 
 // In float16 the larger tile leaves photographs under 50 dB.
 constexpr int kLargestTile = kIsHalf ? 4 : 6;
@@ -40,7 +42,7 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
     if (method.tile > kLargestTile) continue;
 
     const int64_t tiles = int64_t{ceil_div(size[0], method.tile)} * ceil_div(size[1], method.tile);
-    const Costs costs = method.fast ? Fast::kCosts : Plain::kCosts;
+    const Costs costs = method.fast ? Fast<4>::kCosts : Plain<4>::kCosts;
     const double multiply = costs.product * filters.inputs() * out_vectors;
     const double transform = costs.input * in_vectors + costs.output * out_vectors;
     constexpr int kTilesToFetchWeights = 6;
@@ -52,11 +54,11 @@ Method choose_method(const Plan& plan, int value, Size size, bool allow_fast) {
   return best;
 }
 
-template <class Arithmetic>
+template <template <int> class Arithmetic>
 std::unique_ptr<Kernel> make_winograd(const Plan& plan, const Stage& stage, int tile,
                                       Buffer& packed) {
-  if (tile == 4) return std::make_unique<WinogradConv<4, Arithmetic>>(plan, stage, packed);
-  return std::make_unique<WinogradConv<kLargestTile, Arithmetic>>(plan, stage, packed);
+  if (tile == 4) return std::make_unique<WinogradConv<Arithmetic<4>>>(plan, stage, packed);
+  return std::make_unique<WinogradConv<Arithmetic<kLargestTile>>>(plan, stage, packed);
 }
 
 std::unique_ptr<Kernel> make_stage(const Plan& plan, int value, Method method, PackedWeights& all) {

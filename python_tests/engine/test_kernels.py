@@ -160,6 +160,29 @@ def test_fast_sums_do_not_overflow_when_every_product_has_one_sign():
     assert_close(run(b.network(), x, fast=True), b.reference(x), 2e-2)
 
 
+in_fixed_point = pytest.mark.skipif("avx" not in _fastsr.isa(), reason="no int16 kernels")
+
+
+@in_fixed_point
+def test_fast_copes_with_large_activations_that_have_small_weights():
+    b = Builder(48)
+    b.conv(0, 48)
+    x = picture(1, 48, 48, 48)
+    x[:, :2] *= 1000
+    b.weights["w0"][:, :2] /= 1000
+    assert decibels(run(b.network(), x, fast=True), b.reference(x)) > 40
+
+
+@in_fixed_point
+def test_fast_is_as_close_on_faint_outputs_as_on_strong_ones():
+    b = Builder(48)
+    b.conv(0, 48, bias=False)
+    b.weights["w0"][:24, 24:] = b.weights["w0"][24:, :24] = 0
+    b.weights["w0"][:24] *= 1e-6
+    x = picture(1, 48, 48, 48)
+    assert decibels(run(b.network(), x, fast=True)[:, :24], b.reference(x)[:, :24]) > 45
+
+
 @pytest.mark.parametrize("size", [(1, 1), (14, 33), (90, 125)])
 def test_the_authors_network_on_a_photograph(data, size):
     model = fastsr.load(data / "weights/reprfn_ntire_x4.pth")

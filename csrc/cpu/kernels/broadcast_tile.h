@@ -31,16 +31,17 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
     constexpr int kSteps = kLanes / kChannels;
     if constexpr (kPairsSteps) {
       if (depth == kSteps) {
-        return add_in_pairs(pixels, kLanes, weights, Constant<kSteps / 2>{}, lookahead.next());
+        return add_in_pairs(pixels, kSteps, weights, Constant<kSteps / 2>{}, lookahead.next());
       }
     }
     for (; depth > 0; depth -= kSteps, pixels += stride) {
-      add_steps(pixels, kLanes, weights, std::min(depth, kSteps), lookahead.next());
+      add_steps(pixels, kSteps, weights, std::min(depth, kSteps), lookahead.next());
     }
   }
 
  private:
-  static constexpr bool kPairsSteps = kVectors == 1 && kLanes == 16;
+  // Integer products are too quick to repay its shuffles.
+  static constexpr bool kPairsSteps = kVectors == 1 && kLanes == 16 && kChannels == 1;
 
   FASTSR_INLINE static Sum add_product(Sum sum, Sum pixel, Sum weights) {
     if constexpr (kChannels == 1) {
@@ -62,7 +63,7 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
           __builtin_prefetch(weights + v * kLanes + kWeightsAhead);
       });
       this->for_each([&](Sum& sum, int row, int c) FASTSR_INLINE {
-        sum = add_product(sum, splat(pixels[row * stride]), step[c / kLanes]);
+        sum = add_product(sum, splat(load<Word>(pixels + row * stride)), step[c / kLanes]);
       });
       weights += kVectors * kLanes;
       unrolled<kChannels>([&](int) FASTSR_INLINE { meanwhile(); });
@@ -89,7 +90,7 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
         halves[row][1] = add_product(halves[row][1], pair, high);
       });
       pixels += 2, weights += 2 * kLanes;
-      unrolled<2 * kChannels>([&](int) FASTSR_INLINE { meanwhile(); });
+      meanwhile(), meanwhile();
     };
     if constexpr (std::is_class_v<Count>) {
       unrolled<Count::value>(add_pair);

@@ -29,6 +29,20 @@ class Filters {
     return vectors;
   }
 
+  // How much the outputs depend on each input: the sum of its shares of their squared weights.
+  std::vector<double> input_shares() const {
+    std::vector<double> shares(inputs());
+    const int count = group_inputs_ * taps_;
+    for (int output = 0; output < outputs_; ++output) {
+      const float* const filter = values_ + size_t{1} * output * count;
+      const auto square = [&](int i) { return double{filter[i]} * filter[i]; };
+      double whole = 1e-99, *const own = &shares[output / (outputs_ / groups_) * group_inputs_];
+      for (int i = 0; i < count; ++i) whole += square(i);
+      for (int i = 0; i < count; ++i) own[i / taps_] += square(i) / whole;
+    }
+    return shares;
+  }
+
  private:
   const float* values_;
   int outputs_, groups_, group_inputs_, taps_;

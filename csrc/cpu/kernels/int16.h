@@ -1,40 +1,80 @@
 // Winograd's products in 16-bit integers, two channels to a word.
 //
-// Each position of each tile has its own scale, so a huge activation costs accuracy in its own tile
-// alone. Scales bound the Euclidean norms of pixels and filters, which by Cauchy-Schwarz keeps
-// every sum within 32 bits.
+// Each position of each tile has its own scale, so a huge activation costs accuracy in its
+// own tile alone. Scales bound the Euclidean norms of inputs and filters, which by Cauchy-Schwarz
+// keeps every sum within 32 bits. Only a sum's high half is kept: the low one is about the size of
+// the inputs' rounding error, and without it the slots are half as large.
 #pragma once
 
 #include <cmath>
 #include <span>
 
 #include "cpu/kernels/dtypes.h"
-#include "cpu/kernels/plain.h"
+#include "cpu/kernels/tiles.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
 // The members are as in Plain.
+template <int kTileSide>
 class Int16 {
  public:
+  static constexpr int kTile = kTileSide;
+  using Element = int16_t;
   using Word = int32_t;
-  static constexpr int kChannelsPerWord = 2;
-  static constexpr int kExtraRows = 1;  // What a step of each output channel's weights is worth.
-  static constexpr Costs kCosts{0.25, 7.5, 7.5};
+  static constexpr bool kIsScaled = true;
+  static constexpr Word kEmptySum = 0x8000;  // Rounds the high half.
+  static constexpr Costs kCosts{0.25, 7, 7.25};
 
-  static void pack(std::span<Floats> filter, auto put, Word* extra) {
+  static void pack(std::span<Floats> filter, auto put, Real* units) {
     const Floats unit = unit_of(filter);
-    store(extra, unit);
+    store(units, unit * 0x1p16f);
     for (size_t i = 0; i < filter.size(); i += 2) {
       put(i / 2, (rounded(filter[i] / unit) & 0xffff) | rounded(filter[i + 1] / unit) << 16);
     }
   }
 
-  template <int kTile>
-  class Batch;
+  static size_t scratch_size(int tiles, int pitch) {
+    return kPositions * pitch + tiles * kUnitsPitch;
+  }
+  Int16(WeightScales weights, int pitch, Real* scratch)
+      : weights_(weights), floats_(scratch), units_(scratch + kPositions * pitch) {}
+
+  FASTSR_INLINE Floats balance(Floats pixel, int channel) const {
+    return pixel * load(weights_.balance + channel);
+  }
+
+  FASTSR_INLINE void store_inputs(Slots<Int16> slots, int tile, auto write) const {
+    write(floats_, kLanes, kPositions * kLanes);
+    float scales[kUnitsPitch];
+    for (int first = 0; first < kPositions; first += kAtOnce) {
+      const Floats scale = kInputNorm * rough_inverse_root(squared_norms(first) + 1e-30f);
+      store(scales + first, scale);
+      store(units_ + tile * kUnitsPitch + first, 1.0f / scale);
+    }
+    for (int first = 0; first < kPositions; first += kAtOnce) {
+      encode(first, scales + first, slots.inputs(tile) + first * slots.kSlot);
+    }
+  }
+
+  FASTSR_INLINE static void store_products(Element* to, auto sum_of) {
+    unrolled<kTileRows / 2>([&](int i) FASTSR_INLINE {
+      store(to + 2 * i * kLanes, high_halves(sum_of(2 * i), sum_of(2 * i + 1)));
+    });
+  }
+
+  FASTSR_INLINE Floats load_products(const Element* from, int tile, ptrdiff_t position,
+                                     int channel) const {
+    const Floats unit = load(weights_.units + channel * kPositions + position * kLanes);
+    return convert<float>(load_widened(from)) * unit * units_[tile * kUnitsPitch + position];
+  }
 
  private:
   // Both leave room for the rough root and for rounding.
-  static constexpr float kPixelNorm = 32'600, kFilterNorm = 65'000, kLargestWeight = 32'767;
+  static constexpr float kInputNorm = 32'600, kFilterNorm = 65'000, kLargestWeight = 32'767;
+
+  static constexpr int kSide = kTile + 2, kPositions = kSide * kSide;
+  static constexpr int kAtOnce = kLanes / kSide * kSide;  // Whole rows, whose norms fit one vector.
+  static constexpr int kUnitsPitch = round_up(kPositions - kAtOnce + kLanes, kLanes);
 
   // Leaves the nearest integer in the low 16 bits.
   FASTSR_INLINE static Bits rounded(Floats x) { return Bits(x + 0x1.8p23f); }
@@ -46,64 +86,6 @@ class Int16 {
     for (int lane = 0; lane < kLanes; ++lane) squares[lane] = std::sqrt(squares[lane]);
     return largest * at_least(squares / kFilterNorm, splat(1 / kLargestWeight));
   }
-};
-
-// Two positions share the slot of the later one's inputs, half a vector each.
-template <int kTile>
-class Int16::Batch {
- public:
-  static size_t scratch_size(int tiles, int pitch) {
-    return kPositions * pitch + tiles * kUnitsPitch;
-  }
-
-  Batch(Slots<kTile> slots, int pitch, Real* scratch)
-      : slots_(slots), floats_(scratch), units_(scratch + kPositions * pitch) {}
-
-  FASTSR_INLINE void take(int tile, auto write) const {
-    write(floats_, kLanes, kPositions * kLanes);
-    float scales[kUnitsPitch];
-    for (int first = 0; first < kPositions; first += kAtOnce) {
-      const Floats scale = kPixelNorm * rough_inverse_root(squared_norms(first) + 1e-30f);
-      store(scales + first, scale);
-      store(units_ + tile * kUnitsPitch + first, 1.0f / scale);
-    }
-    for (int first = 0; first < kPositions; first += kAtOnce) {
-      encode(first, scales + first, slots_.inputs(tile) + (first + 1) * kSlot);
-    }
-  }
-
-  // It leaves no position out: as floats, its words could be subnormal, which is slow.
-  [[gnu::noinline]] void multiply(int groups, int /*positions*/, const auto& weights,
-                                  Lookahead& lookahead) const {
-    const Slots<kTile> slots = slots_;
-    const int depth = weights.depth(), pitch = weights.pitch();
-    for (int position = 0; position < kPositions; ++position) {
-      const Word* const matrix = weights.matrix(position);
-      const ptrdiff_t words = position % 2 ? kSlot + kLanes / 2 : 2 * kSlot;
-      for_each_panel(pitch, [&](ptrdiff_t first, auto vectors) FASTSR_INLINE {
-        Real* products = slots.start + position * kSlot;
-        for (int group = 0; group < groups; ++group, products += slots.group_size) {
-          RegisterTile<Word, kTileRows, vectors> tile{};
-          tile.multiply(opaque(reinterpret_cast<const Word*>(products + words)), kPlane,
-                        matrix + first * depth, depth, lookahead);
-          const float* const units = opaque(units_ + group * kTileRows * kUnitsPitch + position);
-          Floats weight_units[vectors];
-          std::memcpy(weight_units, matrix + depth * pitch + first, sizeof weight_units);
-          tile.store_alternating(products + first * (kPlane / kLanes), kPlane,
-                                 [&](Ints sum, int row, int c) FASTSR_INLINE {
-                                   return convert<float>(sum) * units[row * kUnitsPitch] *
-                                          weight_units[c / kLanes];
-                                 });
-        }
-      });
-    }
-  }
-
- private:
-  static constexpr int kSide = Slots<kTile>::kSide, kPositions = Slots<kTile>::kPositions;
-  static constexpr ptrdiff_t kSlot = Slots<kTile>::kSlot, kPlane = Slots<kTile>::kPlane;
-  static constexpr int kAtOnce = kLanes / kSide * kSide;
-  static constexpr int kUnitsPitch = round_up(kPositions - kAtOnce + kLanes, kLanes);
 
   // A lane for each position from `first`.
   FASTSR_INLINE Floats squared_norms(int first) const {
@@ -117,19 +99,17 @@ class Int16::Batch {
     return lane_sums(squares);
   }
 
-  FASTSR_INLINE void encode(int first, const float* scales, Real* to) const {
+  FASTSR_INLINE void encode(int first, const float* scales, Element* to) const {
     for (const Real* from = floats_ + first * kLanes; from < units_;
-         from += kPositions * kLanes, to += kPlane) {
-      const auto scaled = [&](int p) FASTSR_INLINE {
-        return Ints(rounded(load(from + p * kLanes) * scales[p]));
-      };
-      unrolled<kAtOnce / 2>([&](int pair) FASTSR_INLINE {
-        store(to + 2 * pair * kSlot, low_halves(scaled(2 * pair), scaled(2 * pair + 1)));
+         from += kPositions * kLanes, to += Slots<Int16>::kPlane) {
+      unrolled<kAtOnce>([&](int p) FASTSR_INLINE {
+        const Bits scaled = rounded(load(from + p * kLanes) * scales[p]);
+        store(to + p * Slots<Int16>::kSlot, low_halves(Ints(scaled)));
       });
     }
   }
 
-  Slots<kTile> slots_;
+  WeightScales weights_;
   Real* floats_;  // One tile before it is scaled, as [vector][position].
   Real* units_;   // What a step of an input is worth, as [tile][position].
 };

@@ -23,16 +23,6 @@ struct Sums {
       visit(sum, pixel + c);
     });
   }
-
-  // Stores finish(sum, row, first channel), in the layout that multiply() reads.
-  FASTSR_INLINE void store_alternating(Real* to, ptrdiff_t stride, const auto& finish) {
-    unrolled<kVectors>([&](int v) FASTSR_INLINE {
-      to = opaque(v ? to + stride : to);
-      unrolled<kRows>([&](int row) FASTSR_INLINE {
-        store(to + row * kLanes, finish(sums[row][v], row, v * kLanes));
-      });
-    });
-  }
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

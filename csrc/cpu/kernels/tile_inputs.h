@@ -10,31 +10,32 @@ namespace fastsr::cpu::FASTSR_ISA {
 // takes only kTile new ones, into the half of the scratch that the tile before did not.
 //
 // A half is [vector of channels][column][row].
-template <int kTile>
+template <class Arithmetic>
 class TileInputs {
  public:
   static constexpr size_t scratch_size(int pitch) { return 2 * kVector * (pitch / kLanes); }
 
-  // Each tile goes to the arithmetic's `batch`. `zeros` stands in for a row of the block and its
-  // border.
+  // `zeros` stands in for a row of the block and its border.
   [[gnu::noinline]] static void transform(const Rows& source, const Block block, const Real* zeros,
-                                          Real* scratch, const auto batch) {
+                                          Real* scratch, const Slots<Arithmetic> slots,
+                                          const Arithmetic arithmetic) {
     const TileInputs inputs(source, block, zeros);
     Real *earlier = scratch, *later = scratch + scratch_size(source.pitch) / 2;
     int x = block.columns.begin + 1 - kTile;
     for (int tile = block.tiles.begin - 1; tile < block.tiles.end; ++tile, x += kTile) {
-      inputs.transform_columns(x, later);
+      inputs.transform_columns(x, later, arithmetic);
       if (tile >= block.tiles.begin) {
-        batch.take(tile, [&](Real* to, ptrdiff_t step, ptrdiff_t plane) FASTSR_INLINE {
+        const auto write = [&](Real* to, ptrdiff_t step, ptrdiff_t plane) FASTSR_INLINE {
           inputs.transform_rows(earlier + (kTile - 2) * kColumn, later, to, step, plane);
-        });
+        };
+        arithmetic.store_inputs(slots, tile, write);
       }
       std::swap(earlier, later);
     }
   }
 
  private:
-  static constexpr int kSide = kTile + 2;
+  static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2;
   static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = kTile * kColumn;
 
   FASTSR_INLINE TileInputs(const Rows& source, const Block& block, const Real* zeros)
@@ -48,7 +49,7 @@ class TileInputs {
 
   // Pixels that are not held count as zeros: they are the padding, or only feed outputs past the
   // end of the strip.
-  FASTSR_INLINE void transform_columns(int x, Real* half) const {
+  FASTSR_INLINE void transform_columns(int x, Real* half, const Arithmetic& arithmetic) const {
     const int begin = std::clamp(held_.begin - x, 0, kTile);
     const int end = std::clamp(held_.end - x, begin, kTile);
     if (end - begin < kTile) [[unlikely]] {
@@ -62,6 +63,7 @@ class TileInputs {
     unrolled<kSide>([&](int i) FASTSR_INLINE { rows[i] = rows_[i] + (kAdjacent > 1) * offset; });
     for (int j = begin; j < end; ++j) {
       Real* column = half + j * kColumn;
+      int channel = 0;
       const auto next = [&](auto count) FASTSR_INLINE {
         Floats pixels[kSide][count];
         unrolled<kSide>([&](int i) FASTSR_INLINE {
@@ -73,12 +75,14 @@ class TileInputs {
         });
         unrolled<count>([&](int v) FASTSR_INLINE {
           Floats results[kSide];
-          ToomCook<kTile>::transform_input([&](int i) FASTSR_INLINE { return pixels[i][v]; },
-                                           [&](int i, Floats y) FASTSR_INLINE { results[i] = y; });
+          ToomCook<kTile>::transform_input(
+              [&](int i)
+                  FASTSR_INLINE { return arithmetic.balance(pixels[i][v], channel + v * kLanes); },
+              [&](int i, Floats y) FASTSR_INLINE { results[i] = y; });
           unrolled<kSide>(
               [&](int i) FASTSR_INLINE { store(column + v * kVector + i * kLanes, results[i]); });
         });
-        offset += kLanes, column += count * kVector;
+        offset += kLanes, column += count * kVector, channel += count * kLanes;
       };
       for (size_t left = vectors_ / kAdjacent; left; --left) next(Constant<kAdjacent>{});
       if (vectors_ % kAdjacent) next(Constant<1>{});

@@ -8,24 +8,26 @@
 namespace fastsr::cpu::FASTSR_ISA {
 
 // It goes along the rows and then down the columns.
-template <int kTile>
+template <class Arithmetic>
 class TileOutputs {
  public:
   static void transform(const Job& job, const Block& block, const Epilogue& epilogue,
-                        Slots<kTile> slots) {
+                        Slots<Arithmetic> slots, Arithmetic arithmetic) {
     constexpr std::array kVariants{transform_block<false, false>, transform_block<false, true>,
                                    transform_block<true, false>, transform_block<true, true>};
-    kVariants[2 * epilogue.is_leaky + (epilogue.addend != kNone)](job, block, epilogue, slots);
+    kVariants[2 * epilogue.is_leaky + (epilogue.addend != kNone)](job, block, epilogue, slots,
+                                                                  arithmetic);
   }
 
  private:
-  static constexpr int kSide = kTile + 2;
-  static constexpr ptrdiff_t kOne = (kSide + 1) * Slots<kTile>::kSlot;  // The position (1, 1).
+  static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2;
+  static constexpr ptrdiff_t kSlot = Slots<Arithmetic>::kSlot, kPlane = Slots<Arithmetic>::kPlane;
 
   template <bool kLeaky, bool kAdds>
   [[gnu::noinline]] static void transform_block(const Job& job, const Block block,
                                                 const Epilogue& epilogue,
-                                                const Slots<kTile> slots) {
+                                                const Slots<Arithmetic> slots,
+                                                const Arithmetic arithmetic) {
     const ptrdiff_t pitch = job.own.pitch;
     const Real *const bias = epilogue.bias.data(), *const slope = epilogue.slope.data();
     // Rows past the end fall on the last, whose own results are stored after theirs.
@@ -38,18 +40,19 @@ class TileOutputs {
     });
     for (int tile = block.tiles.begin, x = 0; tile < block.tiles.end; ++tile, x += kTile) {
       const int width = std::min(kTile, block.columns.size() - x);
-      Real* products = slots.products(tile);
-      for (ptrdiff_t c = 0; c < pitch; c += kLanes, products += Slots<kTile>::kPlane) {
+      const auto* products = slots.products(tile);
+      for (ptrdiff_t c = 0; c < pitch; c += kLanes, products += kPlane) {
         Floats half[kTile][kSide];
-        const Real* column = opaque(reinterpret_cast<Real*>(half));
+        Real* const columns = opaque(reinterpret_cast<Real*>(half));
         const Floats biases = load(bias + c), slopes = load(slope + c);
         constexpr bool kBiasOnce = ToomCook<kTile>::kHasOne;
-        if (kBiasOnce) store(products + kOne, load(products + kOne) + biases);
-        transform_rows(opaque(products), const_cast<Real*>(column));
+        transform_rows(arithmetic, opaque(products), tile, c, columns);
+        const Real* column = columns;
         size_t bytes = (x * pitch + c) * sizeof(Real);
         const auto next = [&](int) FASTSR_INLINE {
           Floats operands[kSide], pixels[kTile];
           load_next(column, operands);
+          if (kBiasOnce) operands[1] += biases;
           ToomCook<kTile>::transform_output([&](int i) FASTSR_INLINE { return operands[i]; },
                                             [&](int i, Floats y) FASTSR_INLINE {
                                               if (!kBiasOnce) y += biases;
@@ -73,14 +76,16 @@ class TileOutputs {
   }
 
   // Into [column][row].
-  FASTSR_INLINE static void transform_rows(const Real* products, Real* half) {
+  FASTSR_INLINE static void transform_rows(const Arithmetic& arithmetic, const auto* products,
+                                           int tile, int channel, Real* half) {
     repeated<kSide / kAdjacent, kNarrowVectors>([&](int turn) FASTSR_INLINE {
       const int first = turn * kAdjacent;
       Floats rows[kTile][kAdjacent];
       unrolled<kAdjacent>([&](int i) FASTSR_INLINE {
         ToomCook<kTile>::transform_output(
             [&](int j) FASTSR_INLINE {
-              return load(products + ((first + i) * kSide + j) * Slots<kTile>::kSlot);
+              const ptrdiff_t position = ptrdiff_t{first + i} * kSide + j;
+              return arithmetic.load_products(products + position * kSlot, tile, position, channel);
             },
             [&](int j, Floats y) FASTSR_INLINE { rows[j][i] = y; });
       });

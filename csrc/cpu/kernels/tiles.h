@@ -47,21 +47,39 @@ class Tiles {
 //
 // Slot p + 1 holds the inputs at position p. Their products go into slot p, whose own inputs have
 // just been used and are still in cache.
-template <int kTile>
+template <class Arithmetic>
 struct Slots {
-  static constexpr int kSide = kTile + 2, kPositions = kSide * kSide;
+  using Element = typename Arithmetic::Element;
+  static constexpr int kSide = Arithmetic::kTile + 2, kPositions = kSide * kSide;
   // Never an even number of cache lines, so that a tile's positions spread over the cache.
+  static constexpr ptrdiff_t kFilled = kTileRows * kLanes * sizeof(Element);
   static constexpr ptrdiff_t kSlot =
-      (kTileRows + (kTileRows * sizeof(Floats) % (2 * kCacheLine) == 0)) * kLanes;
+      (kFilled + (kFilled % (2 * kCacheLine) ? 0 : sizeof(Floats))) / sizeof(Element);
   static constexpr ptrdiff_t kPlane = (kPositions + 1) * kSlot;
 
-  Real* start;
+  Element* start;
   ptrdiff_t group_size;
 
-  Real* products(unsigned tile) const {
+  Element* products(unsigned tile) const {
     return start + tile / kTileRows * group_size + tile % kTileRows * kLanes;
   }
-  Real* inputs(unsigned tile) const { return products(tile) + kSlot; }
+  Element* inputs(unsigned tile) const { return products(tile) + kSlot; }
+};
+
+template <class Arithmetic>
+constexpr int kChannelsPerWord =
+    sizeof(typename Arithmetic::Word) / sizeof(typename Arithmetic::Element);
+
+// What weights in fixed point lack.
+struct WeightScales {
+  const Real* balance;  // For each input channel, a factor that was taken out of its weights.
+  const Real* units;    // What 1 in a product is worth, as [vector of channels][position].
+};
+
+// An arithmetic's estimated cycles at one position of a tile.
+struct Costs {
+  double product;        // For an input channel times a vector of outputs.
+  double input, output;  // For a vector to go into its slot, or into it and out again.
 };
 
 }  // namespace fastsr::cpu::FASTSR_ISA

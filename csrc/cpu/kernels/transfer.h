@@ -30,6 +30,15 @@ T* pixel_at(const View& view, int64_t y, int64_t x) {
   return static_cast<T*>(view.data) + y * view.row_stride + x * view.column_stride;
 }
 
+// The numbers from kFirst of a0 b0 c0 a1 b1 c1 and so on.
+template <int kFirst>
+FASTSR_INLINE inline Floats interleaved(Floats a, Floats b, Floats c) {
+  const Floats two =
+      shuffle<[](int i) { return (kFirst + i) / 3 + (kFirst + i) % 3 % 2 * kLanes; }>(a, b);
+  return shuffle<[](int i) { return (kFirst + i) % 3 < 2 ? i : (kFirst + i) / 3 + kLanes; }>(two,
+                                                                                             c);
+}
+
 class Load : public SpanKernel {
  public:
   explicit Load(int channels) : SpanKernel(channels, 4 + channels / 2) {}
@@ -44,12 +53,26 @@ class Load : public SpanKernel {
   }
 
   template <class Format, class T>
+  static void interleave_rgb(const T* in, ptrdiff_t plane, Real* out, int pixels) {
+    for (; pixels > 0; pixels -= kLanes, in += kLanes, out += 3 * kLanes) {
+      const Floats red = read<Format>(in, 1, pixels), green = read<Format>(in + plane, 1, pixels),
+                   blue = read<Format>(in + 2 * plane, 1, pixels);
+      store(out, interleaved<0>(red, green, blue));
+      if (3 * pixels > kLanes) store(out + kLanes, interleaved<kLanes>(red, green, blue));
+      if (3 * pixels > 2 * kLanes)
+        store(out + 2 * kLanes, interleaved<2 * kLanes>(red, green, blue));
+    }
+  }
+
+  template <class Format, class T>
   static void load_span(const View view, const T* in, Real* out, int pitch, int pixels) {
     const int channels = view.channels;
     if (channels == pitch && view.column_stride == pitch &&
         (view.channel_stride == 1 || pitch == 1)) {
       const int count = pixels * pitch;
       for (int i = 0; i < count; i += kLanes) store(out + i, read<Format>(in + i, 1, count - i));
+    } else if (channels == 3 && pitch == 3 && view.column_stride == 1) {
+      interleave_rgb<Format>(in, view.channel_stride, out, pixels);
     } else if (pitch < kLanes) {
       for (int c = 0; c < channels; ++c) {
         for (int x = 0; x < pixels; x += kLanes) {
@@ -145,23 +168,9 @@ class Store : public SpanKernel {
   template <class Format, class T>
   void store_shuffled(const View view, const Real* in, T* out, int pitch, int pixels,
                       Buffer& scratch) const {
-    const T* encoded;
-    if constexpr (std::is_same_v<T, Real>) {
-      encoded = in;
-    } else {
-      T* line = scratch.reserve<T>(pixels * pitch + kLanes);
-      for (int i = 0; i < pixels * pitch; i += kLanes) store_as<Format>(line + i, load(in + i));
-      encoded = line;
-    }
-    const bool interleaved = view.channel_stride == 1 && view.column_stride == view.channels;
-    // The picture is far from the cache, and its rows are too many for the hardware to follow.
-    for (int i = scale_; i < 2 * scale_ && (interleaved || view.column_stride == 1); ++i) {
-      for (int c = 0; c < (interleaved ? 1 : view.channels); ++c) {
-        prefetch(out, c * view.channel_stride + i * view.row_stride,
-                 pixels * scale_ * view.column_stride);
-      }
-    }
-    if (interleaved && view.channels == 3 && scale_ == 2) {
+    const T* encoded = encode<Format>(in, pixels * pitch, scratch);
+    prefetch_next_rows(view, out, pixels);
+    if (is_interleaved(view) && view.channels == 3 && scale_ == 2) {
       double_rgb(encoded, pitch, out, view.row_stride, pixels - 1);
       encoded += (pixels - 1) * pitch, out += (pixels - 1) * 6, pixels = 1;
     }
@@ -171,6 +180,32 @@ class Store : public SpanKernel {
                         {out + c * view.channel_stride + i * view.row_stride,
                          scale_ * view.column_stride, view.column_stride},
                         pixels, scale_);
+      }
+    }
+  }
+
+  template <class Format, class T = typename Format::Stored>
+  static const T* encode(const Real* numbers, int count, Buffer& scratch) {
+    if constexpr (std::is_same_v<T, Real>) {
+      return numbers;
+    } else {
+      T* line = scratch.reserve<T>(count + kLanes);
+      for (int i = 0; i < count; i += kLanes) store_as<Format>(line + i, load(numbers + i));
+      return line;
+    }
+  }
+
+  static bool is_interleaved(const View& view) {
+    return view.channel_stride == 1 && view.column_stride == view.channels;
+  }
+
+  // The picture is far from the cache, and its rows are too many for the hardware to follow.
+  FASTSR_INLINE void prefetch_next_rows(const View& view, const auto* out, int pixels) const {
+    const int planes = is_interleaved(view) ? 1 : view.column_stride == 1 ? view.channels : 0;
+    for (int i = scale_; i < 2 * scale_; ++i) {
+      for (int c = 0; c < planes; ++c) {
+        prefetch(out, c * view.channel_stride + i * view.row_stride,
+                 pixels * scale_ * view.column_stride);
       }
     }
   }

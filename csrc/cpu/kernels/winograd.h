@@ -8,12 +8,13 @@
 #include "cpu/kernels/span_kernel.h"
 #include "cpu/kernels/tile_inputs.h"
 #include "cpu/kernels/tile_outputs.h"
+#include "cpu/kernels/tile_products.h"
 #include "cpu/kernels/winograd_weights.h"
 #include "engine/cores.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-template <int kTile, class Arithmetic>
+template <class Arithmetic>
 class WinogradConv : public Kernel {
  public:
   WinogradConv(const Plan& plan, const Stage& stage, Buffer& packed)
@@ -27,7 +28,7 @@ class WinogradConv : public Kernel {
   int row_step() const override { return kTile; }
 
   Bytes weights() const override {
-    return {reinterpret_cast<const std::byte*>(weights_.matrix(0)), weights_.bytes()};
+    return {reinterpret_cast<const std::byte*>(weights_.matrices()), weights_.bytes()};
   }
 
   int task_count(const Job& job) const override {
@@ -39,33 +40,40 @@ class WinogradConv : public Kernel {
   void run(const Job& job, int task, int task_count, Buffer& buffer) const override {
     const Tiles<kTile> tiles(job);
     const Range groups = split({0, ceil_div(tiles.count(), kTileRows)}, task, task_count);
-    Real* const scratch = buffer.reserve<Real>(inputs_scratch_size() + slots_size() +
-                                               Batch::scratch_size(batch_size_, in_pitch_));
-    const Slots<kTile> slots{scratch + inputs_scratch_size(), group_size()};
-    const Batch batch(slots, in_pitch_, slots.start + slots_size());
+    const size_t for_inputs = TileInputs<Arithmetic>::scratch_size(in_pitch_);
+    const size_t before_slots =
+        round_up(for_inputs + Arithmetic::scratch_size(batch_size_, in_pitch_), kCacheLine);
+    Real* const scratch = buffer.reserve<Real>(before_slots + slots_bytes() / sizeof(Real));
+    const Arithmetic arithmetic(weights_.scales(), in_pitch_, scratch + for_inputs);
+    const Slots<Arithmetic> slots{reinterpret_cast<Element*>(scratch + before_slots), group_size()};
     const int end = std::min(groups.end * kTileRows, tiles.count());
     for (int first = groups.begin * kTileRows; first < end; first += batch_size_) {
       const Range taken{first, std::min(first + batch_size_, end)};
       tiles.for_each_block(taken, [&](const Block& block) {
-        TileInputs<kTile>::transform(job.values[source_], block, zeros_.data(), scratch, batch);
+        TileInputs<Arithmetic>::transform(job.values[source_], block, zeros_.data(), scratch, slots,
+                                          arithmetic);
       });
-      clear_spare_tiles(batch, taken.size());
+      clear_spare_tiles(slots, taken.size());
       Lookahead lookahead;
       lookahead.add(share_of(job.next_weights, taken, tiles.count()));
       if (is_worth_prefetching(job)) look_ahead(job, tiles, taken, lookahead);
       // The last row of positions only makes the last row of pixels.
-      const int positions = kPositions - tiles.are_short_from(first) * Slots<kTile>::kSide;
-      batch.multiply(ceil_div(taken.size(), kTileRows), positions, weights_, lookahead);
+      const int positions = kPositions - tiles.are_short_from(first) * Slots<Arithmetic>::kSide;
+      with_depth(weights_.depth(), [&](auto depth) {
+        multiply_tiles(slots, ceil_div(taken.size(), kTileRows), positions, weights_.matrices(),
+                       depth, weights_.pitch(), lookahead);
+      });
       tiles.for_each_block(taken, [&](const Block& block) {
-        TileOutputs<kTile>::transform(job, block, epilogue_, slots);
+        TileOutputs<Arithmetic>::transform(job, block, epilogue_, slots, arithmetic);
       });
     }
   }
 
  private:
-  static constexpr int kPositions = Slots<kTile>::kPositions;
+  using Element = typename Arithmetic::Element;
+  static constexpr int kTile = Arithmetic::kTile, kPositions = Slots<Arithmetic>::kPositions;
+  static constexpr ptrdiff_t kSlot = Slots<Arithmetic>::kSlot, kPlane = Slots<Arithmetic>::kPlane;
   static_assert(kColumnStep % kTile == 0);
-  using Batch = typename Arithmetic::template Batch<kTile>;
 
   // One register tile keeps the slots smallest. It takes more to repay the setting up of a narrow
   // layer or of narrow vectors, or the fetching of weights that do not stay in the core's own
@@ -76,20 +84,17 @@ class WinogradConv : public Kernel {
     return std::max(in_pitch_, weights_.pitch()) <= 16 ? 4 * kTileRows : kTileRows;
   }
 
-  ptrdiff_t group_size() const {
-    return std::max(in_pitch_, weights_.pitch()) / kLanes * Slots<kTile>::kPlane;
-  }
-  size_t slots_size() const { return round_up(batch_size_ / kTileRows * group_size(), kCacheLine); }
-  size_t inputs_scratch_size() const { return TileInputs<kTile>::scratch_size(in_pitch_); }
+  ptrdiff_t group_size() const { return std::max(in_pitch_, weights_.pitch()) / kLanes * kPlane; }
+  size_t slots_bytes() const { return batch_size_ / kTileRows * group_size() * sizeof(Element); }
 
   // Their products are never read, but stale bits could be subnormal, which is slow on x86.
-  void clear_spare_tiles(const Batch& batch, int tiles) const {
-    for (int tile = tiles; tile % kTileRows && !kNarrowVectors; ++tile) {
-      batch.take(tile, [&](Real* to, ptrdiff_t step, ptrdiff_t plane) {
-        for (int c = 0; c < in_pitch_; c += kLanes, to += plane) {
-          for (int p = 0; p < kPositions; ++p) store(to + p * step, Floats{});
-        }
-      });
+  void clear_spare_tiles(Slots<Arithmetic> slots, int tiles) const {
+    if (kNarrowVectors || std::is_integral_v<Element>) return;
+    for (int tile = tiles; tile % kTileRows; ++tile) {
+      Element* to = slots.inputs(tile);
+      for (int c = 0; c < in_pitch_; c += kLanes, to += kPlane) {
+        for (int p = 0; p < kPositions; ++p) store(to + p * kSlot, Floats{});
+      }
     }
   }
 
@@ -122,7 +127,7 @@ class WinogradConv : public Kernel {
   }
 
   int source_, in_pitch_;
-  WinogradWeights<kTile, Arithmetic> weights_;
+  WinogradWeights<Arithmetic> weights_;
   Epilogue epilogue_;
   int batch_size_;
   std::vector<Real> zeros_;

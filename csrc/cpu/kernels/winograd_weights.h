@@ -1,27 +1,32 @@
 // A 3x3 convolution's weights as one packed matrix for each position of a Winograd tile.
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include "cpu/kernels/filters.h"
 #include "cpu/kernels/multiply.h"
+#include "cpu/kernels/tiles.h"
 #include "cpu/kernels/toom_cook.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-template <int kTile, class Arithmetic>
+template <class Arithmetic>
 class WinogradWeights {
  public:
   using Word = typename Arithmetic::Word;
 
   // Packs into `packed` unless another stage has already.
   WinogradWeights(const Filters& filters, int channels, Buffer& packed)
-      : depth_(ceil_div(filters.inputs(), Arithmetic::kChannelsPerWord)),
+      : depth_(ceil_div(filters.inputs(), kChannelsPerWord<Arithmetic>)),
         pitch_(round_up(channels, kLanes)),
-        matrix_size_(size_t{1} * (depth_ + Arithmetic::kExtraRows) * pitch_) {
+        matrix_size_(size_t{1} * depth_ * pitch_),
+        scales_size_(Arithmetic::kIsScaled *
+                     (kPositions * pitch_ + round_up(filters.inputs(), kLanes))) {
     const bool ready = packed.size();
-    words_ = packed.reserve<Word>(kPositions * matrix_size_);
+    words_ = packed.reserve<Word>(kPositions * matrix_size_ + scales_size_);
     if (ready) return;
+    if (Arithmetic::kIsScaled) choose_balance(filters);
     for_each_packed_vector(pitch_, depth_, [&](int first, size_t offset, size_t stride) {
       pack_vector(filters.gather(first), first, offset, stride);
     });
@@ -29,11 +34,27 @@ class WinogradWeights {
 
   int depth() const { return depth_; }
   int pitch() const { return pitch_; }
-  size_t bytes() const { return sizeof(Word) * kPositions * matrix_size_; }
-  const Word* matrix(int position) const { return words_ + position * matrix_size_; }
+  size_t bytes() const { return sizeof(Word) * (kPositions * matrix_size_ + scales_size_); }
+  const Word* matrices() const { return words_; }
+  WeightScales scales() const { return {balance(), units(0, 0)}; }
 
  private:
-  static constexpr int kSide = kTile + 2, kPositions = kSide * kSide;
+  static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2, kPositions = kSide * kSide;
+
+  // Both follow the matrices.
+  Real* units(int first, int position) const {
+    const int offset = Arithmetic::kIsScaled * (first * kPositions + position * kLanes);
+    return reinterpret_cast<Real*>(words_ + kPositions * matrix_size_) + offset;
+  }
+  Real* balance() const { return units(pitch_, 0); }
+
+  // Channels share their scales, and some networks have large activations where they have small
+  // weights. Meeting half way spares both, by 6 dB in SPAN.
+  void choose_balance(const Filters& filters) {
+    std::fill_n(balance(), round_up(filters.inputs(), kLanes), Real{});
+    std::ranges::transform(filters.input_shares(), balance(),
+                           [](double share) { return std::pow(share + 1e-24, 0.25); });
+  }
 
   static void transform(const Vector<float>* taps, auto out) {
     Vector<float> half[kSide][3];
@@ -50,23 +71,24 @@ class WinogradWeights {
 
   void pack_vector(const std::vector<Vector<float>>& taps, int first, size_t offset,
                    size_t stride) {
-    const size_t length = depth_ * Arithmetic::kChannelsPerWord;
+    const size_t length = depth_ * kChannelsPerWord<Arithmetic>;
     std::vector<Floats> filters(kPositions * length);
     for (size_t input = 0; input < taps.size() / 9; ++input) {
+      const Real factor = Arithmetic::kIsScaled ? 1 / balance()[input] : 1;
       transform(&taps[9 * input],
-                [&](int position, Floats x) { filters[position * length + input] = x; });
+                [&](int position, Floats x) { filters[position * length + input] = x * factor; });
     }
     for (int position = 0; position < kPositions; ++position) {
       Word* const matrix = words_ + position * matrix_size_;
       Arithmetic::pack(
           {&filters[position * length], length},
           [&](size_t step, auto words) { store(matrix + offset + step * stride, words); },
-          matrix + size_t{1} * depth_ * pitch_ + first);
+          units(first, position));
     }
   }
 
   int depth_, pitch_;
-  size_t matrix_size_;
+  size_t matrix_size_, scales_size_;
   Word* words_;
 };
 

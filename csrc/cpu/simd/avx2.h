@@ -23,10 +23,20 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-// The low 16 bits of every lane of `a`, then of `b`.
-inline Ints low_halves(Ints a, Ints b) {
-  const __m256i packed = _mm256_packus_epi32(__m256i(a & 0xffff), __m256i(b & 0xffff));
+inline __m128i low_halves(Ints x) {
+  const __m256i gathered =
+      _mm256_shuffle_epi8(__m256i(x), _mm256_set1_epi64x(0x0d0c'0908'0504'0100));
+  return _mm256_castsi256_si128(_mm256_permute4x64_epi64(gathered, 0b10'00));
+}
+
+// Of every lane of `a`, then of `b`.
+inline Ints high_halves(Ints a, Ints b) {
+  const __m256i packed = _mm256_packs_epi32(__m256i(a >> 16), __m256i(b >> 16));
   return Ints(_mm256_permute4x64_epi64(packed, 0b11'01'10'00));
+}
+
+inline Ints load_widened(const int16_t* from) {
+  return Ints(_mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
 }
 
 inline Floats at_least(Floats x, Floats low) { return _mm256_max_ps(low, x); }

@@ -23,14 +23,20 @@ inline Ints add_pair_products(Ints sum, Ints a, Ints b) {
 #endif
 }
 
-// The low 16 bits of every lane of `a`, then of `b`.
-inline Ints low_halves(Ints a, Ints b) {
-  constexpr Ints kEven =
-      Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x40004 + 0x20000;
-  return Ints(_mm512_permutex2var_epi16(__m512i(a), __m512i(kEven), __m512i(b)));
+// The masked forms compile to the plain ones, without GCC 12's false warning about those.
+inline __m256i low_halves(Ints x) { return _mm512_maskz_cvtepi32_epi16(-1, __m512i(x)); }
+
+// Of every lane of `a`, then of `b`.
+inline Ints high_halves(Ints a, Ints b) {
+  constexpr Ints kOdd =
+      Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x40004 + 0x30001;
+  return Ints(_mm512_permutex2var_epi16(__m512i(a), __m512i(kOdd), __m512i(b)));
 }
 
-// The masked forms compile to the plain ones, without GCC 12's false warning about those.
+inline Ints load_widened(const int16_t* from) {
+  return Ints(_mm512_maskz_cvtepi16_epi32(-1, _mm256_loadu_epi16(from)));
+}
+
 inline Floats at_least(Floats x, Floats low) { return _mm512_maskz_max_ps(-1, low, x); }
 inline Floats at_most(Floats x, Floats high) { return _mm512_maskz_min_ps(-1, high, x); }
 inline Floats rough_inverse_root(Floats x) { return _mm512_maskz_rsqrt14_ps(-1, x); }
