@@ -48,12 +48,11 @@ class Dispatcher:
         if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
             return None
         snapshot = self._snapshot
-        # Ahead of the comparison, as hooks often write to their layers.
-        if snapshot is not None and any(snapshot.hooks) and any(_hooks(module)):
-            return None
         if snapshot is None or not snapshot.matches(module):
+            if any(_hooks(module)):
+                return None
             snapshot = self._snapshot = _Snapshot(module)
-        if snapshot.lowered is None or any(snapshot.hooks):
+        if snapshot.lowered is None:
             return None
         weights = snapshot.weights or _weights(module, snapshot.lowered.weight_names)
         return network(x, weights, snapshot.lowered.graph)
@@ -64,11 +63,11 @@ class _Snapshot:
 
     def __init__(self, module: nn.Module) -> None:
         layers = list(module.modules())
-        self.hooks = _hooks(module)
         self.own_attributes = vars(module)
         self.lowered = _lower(module)
         self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
         watched: list[Any] = [t for m in layers for t in (m._modules, m._parameters, m._buffers)]
+        watched += _hooks(module)  # all empty
         if self.lowered:  # torch's layers, which run otherwise, may set attributes at every call
             watched += map(vars, layers)
             watched += [v for m in layers for k, v in vars(m).items() if k not in _BOOKKEEPING]

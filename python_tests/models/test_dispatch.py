@@ -107,7 +107,7 @@ def test_layers_that_set_attributes_are_not_lowered_at_every_call(obstacle):
         for call in range(3):
             module.conv.calls = call
             assert dispatcher(module, torch.rand(1, 3, 8, 8)) is None
-    assert lower.call_count == 1
+    assert lower.call_count == {"hook": 0, "layer": 1}[obstacle]
 
 
 def test_functional_call_uses_the_weights_that_it_is_given():
