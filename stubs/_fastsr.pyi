@@ -5,6 +5,8 @@ import numpy as np
 
 _View = tuple[int, str, Sequence[int], Sequence[int]]
 
+MAX_THREADS: int
+
 class Network:
     """A validated, fused graph with its own float32 copy of the weights. Safe across threads.
 

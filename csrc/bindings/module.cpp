@@ -4,6 +4,7 @@
 #include "bindings/tables.h"
 #include "cpu/dispatch.h"
 #include "cpu/network.h"
+#include "cpu/workspace.h"
 #include "engine/cores.h"
 
 namespace fastsr {
@@ -51,6 +52,7 @@ PYBIND11_MODULE(_fastsr, module) {
       .def("holds", &holds, "addresses"_a, "threads"_a = 1, "openmp"_a = 0)
       .def("run", &run, "source"_a, "target"_a, "threads"_a, "fast"_a = false,
            "progress"_a = py::none(), "openmp"_a = 0);
+  module.attr("MAX_THREADS") = cpu::kMaxThreads;
   module.def("tables_hold", &tables_hold);
   module.def("isa", &cpu::isa_name);
   module.def("supported_isas", &cpu::supported_isas);

@@ -89,6 +89,7 @@ bool fold(Plan& plan, Stage& outer) {
   resize = projection;
   outer.weight = append_product(plan, outer.weight, inner.weight);
   outer.bias = kNone, outer.sources = inner.sources, outer.context = context;
+  outer.resampling = Resampling::kBilinear;
 
   plan.stages.erase(plan.stages.begin() + sum - 1);
   for_each_mention(plan, [&](int& value) { value -= value > sum; });

@@ -33,13 +33,11 @@ bool input_needs_padding(const Plan& plan, const std::vector<int>& row_steps) {
 // Every row of a resize has the same.
 std::vector<Taps> column_taps(const Stage& stage, const std::vector<Size>& sizes, int value,
                               Range columns) {
-  const bool resizes = stage.head == Stage::kResize;
-  if (!resizes && stage.context == kNone) return {};
-  const int width = sizes[resizes ? stage.sources[0] : stage.context][kColumns];
+  if (stage.resized() == kNone) return {};
+  const int width = sizes[stage.resized()][kColumns];
   std::vector<Taps> taps(columns.size());
   for (int x = columns.begin; x < columns.end; ++x) {
-    taps[x - columns.begin] = taps_at(resizes ? stage.resampling : Resampling::kBilinear, x, width,
-                                      sizes[value][kColumns]);
+    taps[x - columns.begin] = taps_at(stage.resampling, x, width, sizes[value][kColumns]);
   }
   return taps;
 }

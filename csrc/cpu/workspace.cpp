@@ -9,7 +9,6 @@
 namespace fastsr::cpu {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 constexpr size_t kMaxIdle = 4;
 
 struct Shelf {

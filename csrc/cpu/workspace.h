@@ -5,6 +5,8 @@
 
 namespace fastsr::cpu {
 
+constexpr int kMaxThreads = 1024;
+
 struct Workspace {
   Workspace(int threads, ThreadLender lender)
       : team(threads, lender), scratch(threads), arenas(threads) {}

@@ -61,8 +61,8 @@ void for_each_read(const Plan& plan, const std::vector<Size>& sizes, int value, 
     if (step.operand != kNone) visit(step.operand, part);
   }
   if (stage.context != kNone) {
-    visit(stage.context, resized_from(Resampling::kBilinear, part, sizes[stage.context][axis],
-                                      sizes[value][axis]));
+    visit(stage.context,
+          resized_from(stage.resampling, part, sizes[stage.context][axis], sizes[value][axis]));
   }
 }
 

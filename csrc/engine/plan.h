@@ -46,9 +46,11 @@ struct Stage {
   // A value that a 1x1 convolution resizes bilinearly and takes for its bias. Only on the CPU.
   int context = kNone;
 
-  int scale = 0;          // Of a shuffle or a resize, unless
-  int size_like = kNone;  // a resize takes the size of this value.
-  Resampling resampling = Resampling::kNearest;
+  int scale = 0;                                 // Of a shuffle or a resize, unless
+  int size_like = kNone;                         // a resize takes the size of this value.
+  Resampling resampling = Resampling::kNearest;  // Of a resize, or of the context.
+
+  int resized() const { return head == kResize ? sources[0] : context; }
 };
 
 // Value 0 is the input and stage i yields value i + 1. The result is the last value, pixel-shuffled

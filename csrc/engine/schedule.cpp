@@ -10,10 +10,12 @@ Schedule::Schedule(const Plan& plan, const std::vector<Size>& sizes,
       band_(band),
       computed_(sizes.size()),
       released_(sizes.size()),
+      reads_(sizes.size()),
       readers_(sizes.size()) {
   for (int value = 1; value <= plan.last_value(); ++value) {
     for_each_read(plan, sizes, value, kRows, {0, 1}, [&](int read, Range) {
-      if (readers_[read].empty() || readers_[read].back() != value) readers_[read].push_back(value);
+      if (!readers_[read].empty() && readers_[read].back() == value) return;
+      readers_[read].push_back(value), reads_[value].push_back(read);
     });
   }
 }

@@ -1,8 +1,6 @@
 // The order in which bands of rows advance through a plan.
 #pragma once
 
-#include <utility>
-
 #include "engine/geometry.h"
 
 namespace fastsr {
@@ -21,10 +19,7 @@ class Schedule {
   // that nothing will read again. The last value's rows are released right after they are computed.
   template <class Compute, class Release>
   void sweep(Compute compute, Release release) {
-    int reader = 0;
-    std::vector<int> asked_for(sizes_.size(), kNone);
-    const auto release_unread = [&](int value, Range) {
-      if (std::exchange(asked_for[value], reader) == reader) return;  // It may be read many times.
+    const auto release_unread = [&](int value) {
       const Range unread{released_[value], first_row_to_keep(value)};
       if (unread.empty()) return;
       released_[value] = unread.end;
@@ -34,9 +29,9 @@ class Schedule {
       const Range rows = next_rows(value);
       if (rows.empty()) continue;
       compute(value, rows);
-      computed_[value] = rows.end, reader = value;
-      for_each_read(plan_, sizes_, value, kRows, rows, release_unread);
-      release_unread(value, rows);
+      computed_[value] = rows.end;
+      for (int read : reads_[value]) release_unread(read);
+      release_unread(value);
     }
   }
 
@@ -49,7 +44,7 @@ class Schedule {
   const std::vector<int>& row_steps_;
   int band_;
   std::vector<int> computed_, released_;
-  std::vector<std::vector<int>> readers_;
+  std::vector<std::vector<int>> reads_, readers_;  // Without repeats.
 };
 
 }  // namespace fastsr

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from _fastsr import MAX_THREADS
 from fastsr.media.size import Size
-from fastsr.runtime import MAX_THREADS
 
 Callback = Callable[..., Any]
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastsr.ops.tensors import empty_result, view
+from fastsr.ops.tensors import as_float32, empty_result, view
 from fastsr.runtime.engine import build_network
 from fastsr.runtime.graph import Graph
 
@@ -26,7 +26,7 @@ class _Packed:
 
     def __init__(self, key: Hashable, graph: Graph, weights: Sequence[Tensor]) -> None:
         self.graph = graph  # held because the key has its id, which is quicker than its hash
-        plain = [_plain(w) for w in weights]
+        plain = [as_float32(w).contiguous() for w in weights]
         arrays = {n: w.detach().numpy() for n, w in zip(graph.weight_names, plain, strict=True)}
         self.network = build_network(graph, arrays)
         self.cost = _NETWORK_COST + sum(array.size for array in arrays.values())
@@ -61,12 +61,6 @@ def run(
     y = empty_result(x, packed.network.output_shape(x.shape[2], x.shape[3]), dtype)
     packed.network.run(view(x), view(y), torch.get_num_threads(), fast, None, _OPENMP)
     return y
-
-
-def _plain(weight: Tensor) -> Tensor:
-    if not weight.is_floating_point():
-        raise ValueError(f"weights must be floating-point, not {weight.dtype}")
-    return weight.float().contiguous()
 
 
 def _memory(weight: Tensor) -> Any:

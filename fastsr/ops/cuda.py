@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsr.ops.interpreter import with_torch
-from fastsr.ops.tensors import DTYPES, empty_result, view
+from fastsr.ops.tensors import DTYPES, as_float32, empty_result, view
 from fastsr.runtime.cuda import Arithmetic, require_usable, self_check
 from fastsr.runtime.graph import Graph
 
@@ -28,7 +28,7 @@ def run(
     if stray := {str(w.device) for w in weights if w.get_device() != device}:
         raise ValueError(f"the input is on {x.device}, but weights are on {', '.join(stray)}")
     arithmetic = _arithmetic(x, dtype, fast)
-    weights = [w if w.dtype in DTYPES else _converted(w) for w in weights]
+    weights = [w if w.dtype in DTYPES else as_float32(w) for w in weights]
     layouts = tuple([(w.dtype, w.shape, w.stride()) for w in weights])
 
     with torch.cuda.device(device):
@@ -64,12 +64,6 @@ def _arithmetic(x: Tensor, dtype: torch.dtype, fast: bool) -> Arithmetic:
             return "tf32" if setting == "tf32" else "float32"
         dtype = torch.get_autocast_dtype(x.device.type)
     return "float16" if dtype is torch.float16 else "bfloat16"
-
-
-def _converted(weight: Tensor) -> Tensor:
-    if not weight.is_floating_point():
-        raise ValueError(f"weights must be floating-point, not {weight.dtype}")
-    return weight.float()
 
 
 # Keyed on the graph's text, whose hash is kept. A network holds no device memory.

@@ -15,6 +15,12 @@ def view(x: Tensor) -> View:
     return x.data_ptr(), DTYPES[x.dtype], x.shape, x.stride()
 
 
+def as_float32(weight: Tensor) -> Tensor:
+    if not weight.is_floating_point():
+        raise ValueError(f"weights must be floating-point, not {weight.dtype}")
+    return weight.float()
+
+
 def is_eager_on_cpu(x: Tensor) -> bool:
     """Whether `x` is a batch for the CPU engine, and its size is not being traced."""
     plain = type(x) is Tensor and not torch.compiler.is_compiling()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 import _fastsr
-from fastsr.runtime import MAX_THREADS, cuda
+from fastsr.runtime import cuda
 from fastsr.runtime.colour import alpha_graph, colour_graph, grey_graph
 from fastsr.runtime.engine import View, build_network, view
 from fastsr.runtime.graph import Graph
@@ -58,8 +58,10 @@ class Upscaler:
     ) -> None:
         if precision not in ("exact", "fast"):
             raise ValueError(f"precision must be 'exact' or 'fast', not {precision!r}")
-        if threads is not None and threads not in range(1, MAX_THREADS + 1):
-            raise ValueError(f"threads must be from 1 to {MAX_THREADS} or None, not {threads!r}")
+        if threads is not None and threads not in range(1, _fastsr.MAX_THREADS + 1):
+            raise ValueError(
+                f"threads must be from 1 to {_fastsr.MAX_THREADS} or None, not {threads!r}"
+            )
         self.device = resolve_device(str(device))
         self._card_is_optional = device == "auto"
         self.precision = precision
