@@ -34,13 +34,15 @@ def as_pixels(batch):
 @given(st.integers(1, 4), st.integers(0, 7), st.integers(0, 9), st.booleans())
 def test_inputs_are_their_targets_reduced(photo, scale, step, spare, ready_made):
     recipe = small("reprfn-x4", patterns=0, drawings=0.2, recoloured=0.5, contrasted=0.5)
-    recipe = recipe.at_scale(scale)
+    recipe = replace(recipe, tilted=0.5).at_scale(scale)
     target = photo[100 : 100 + 20 * scale + spare, 150 : 150 + 25 * scale + spare]
     picture = Picture(target, shrink(target, scale) if ready_made else None)
     inputs, targets = Batches(recipe, [picture], "rgb", ALONE)[step]
     assert targets.shape == (2, 3, *[scale * (20 if step >= 7 else 16)] * 2)
     for given_input, patch in zip(as_pixels(inputs), as_pixels(targets), strict=True):
-        assert psnr(given_input[2:-2, 2:-2], shrink(patch, scale)[2:-2, 2:-2]) > 45
+        # The reduction clips between its two passes, and the pair may since have been turned.
+        reductions = shrink(patch, scale), shrink(patch.swapaxes(0, 1), scale).swapaxes(0, 1)
+        assert max(psnr(given_input[2:-2, 2:-2], each[2:-2, 2:-2]) for each in reductions) > 55
 
 
 @given(st.integers(0, 1000))
@@ -72,6 +74,21 @@ def test_zoom_and_contrast_steepen_a_ramp_up_to_their_limits(change, steepest):
     slopes = np.ptp(ramp_patches(small("paper-reprfn-x4", **change), 250), axis=1) / 63
     assert slopes.min() == pytest.approx(1, abs=0.1)
     assert slopes.max() == pytest.approx(steepest, abs=0.1)
+
+
+@pytest.mark.parametrize(("width", "widest_tilt"), [(250, 45), (70, 6)])
+def test_tilted_patches_lie_inside_their_picture_at_any_angle_that_fits(width, widest_tilt):
+    ramp = np.broadcast_to(np.arange(width, dtype=np.uint8)[:, None], (width, width, 3))
+    recipe = small("paper-reprfn-x4", tilted=1, batch=100)
+    patches = as_pixels(Batches(recipe, [Picture(ramp)], "rgb", ALONE)[0][1])[..., 0].reshape(
+        100, -1
+    )
+    plane = np.column_stack([*np.indices((64, 64)).reshape(2, -1), np.ones(64 * 64)])
+    down, across, _ = fit = np.linalg.lstsq(plane, patches.T, rcond=None)[0]
+    assert np.abs(plane @ fit - patches.T).max() < 1.5
+    assert np.hypot(down, across) == pytest.approx(1, abs=0.02)
+    tilts = 45 - np.abs(np.degrees(np.arctan2(down, across)) % 90 - 45)
+    assert tilts.max() == pytest.approx(widest_tilt, abs=2)
 
 
 def test_an_epoch_visits_every_picture_once():
