@@ -1,7 +1,7 @@
 // Winograd's products in 16-bit integers, two channels to a word.
 //
-// Each position of each tile has its own scale, so a huge activation costs accuracy in its
-// own tile alone. Scales bound the Euclidean norms of inputs and filters, which by Cauchy-Schwarz
+// Each position of each tile has its own scale, so a huge activation costs accuracy in its own tile
+// alone. Scales bound the Euclidean norms of inputs and filters, which by Cauchy-Schwarz
 // keeps every sum within 32 bits. Only a sum's high half is kept: the low one is about the size of
 // the inputs' rounding error, and without it the slots are half as large.
 #pragma once
@@ -57,6 +57,7 @@ class Int16 {
   }
 
   FASTSR_INLINE static void store_products(Element* to, auto sum_of) {
+    static_assert(kTileRows % 2 == 0);
     unrolled<kTileRows / 2>([&](int i) FASTSR_INLINE {
       store(to + 2 * i * kLanes, high_halves(sum_of(2 * i), sum_of(2 * i + 1)));
     });

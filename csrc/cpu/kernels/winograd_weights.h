@@ -48,8 +48,8 @@ class WinogradWeights {
   }
   Real* balance() const { return units(pitch_, 0); }
 
-  // Channels share their scales, and some networks have large activations where they have small
-  // weights. Meeting half way spares both, by 6 dB in SPAN.
+  // A tile's channels share a scale, as a filter's do, and networks such as SPAN have large
+  // activations where they have small weights. Meeting half way spares both.
   void choose_balance(const Filters& filters) {
     std::fill_n(balance(), round_up(filters.inputs(), kLanes), Real{});
     std::ranges::transform(filters.input_shares(), balance(),
