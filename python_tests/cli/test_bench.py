@@ -1,20 +1,19 @@
 import re
+from functools import partial
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import _fastsr
-from fastsr.cli import main
 from fastsr.evaluation import speed
+from python_tests.command import run
 from python_tests.models.samples import tiny
 
 
 @pytest.fixture
 def bench(tmp_path):
     tiny("reprfn").to_saved().save(path := tmp_path / "model.safetensors")
-    arguments = ["bench", "-m", str(path), "--seconds", "0"]
-    return lambda *options: CliRunner().invoke(main, [*arguments, *options])
+    return partial(run, "bench", "-m", path, "--seconds", 0)
 
 
 def test_each_runner_gets_a_row_with_its_own_memory(bench):

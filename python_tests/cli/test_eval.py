@@ -3,24 +3,19 @@ import json
 import numpy as np
 import pytest
 import pyvips
-from click.testing import CliRunner
 
 import fastsr
-from fastsr.cli import main
 from fastsr.evaluation.metrics import luma, psnr
 from fastsr.runtime.resampling import enlarge, shrink
+from python_tests.command import run
 from python_tests.models.samples import tiny
 
 PICTURE = enlarge(np.random.default_rng(0).integers(0, 256, (14, 15, 3), np.uint8), 3)
 BICUBIC = "-m", "bicubic", "--scale", 2
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, ["eval", *map(str, arguments)])
-
-
 def report(*arguments):
-    result = run(*arguments, "--json")
+    result = run("eval", *arguments, "--json")
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
 
@@ -59,7 +54,7 @@ def test_the_published_bicubic_baseline(data, scale, psnr):
 
 def test_the_protocol_is_printed_with_each_score_and_the_mean(hr):
     write(hr / "b.png", PICTURE[..., 0])
-    scores, output = report(*BICUBIC, "--hr", hr), run(*BICUBIC, "--hr", hr).output
+    scores, output = report(*BICUBIC, "--hr", hr), run("eval", *BICUBIC, "--hr", hr).output
     first, second = scores["images"]
     assert scores["psnr"] == pytest.approx((first["psnr"] + second["psnr"]) / 2)
     assert "MATLAB" in output and "2 px cropped" in output
@@ -87,7 +82,7 @@ def test_a_model_is_scored_through_upscaler(hr, tmp_path, ensemble):
     result = fastsr.Upscaler(tmp_path, ensemble=ensemble)(shrink(PICTURE, 2))
     scores = report("-m", tmp_path, "--hr", hr, *["--ensemble"] * ensemble)
     assert scores["psnr"] == score(result, PICTURE[:, :44])
-    assert run("-m", tmp_path, "--hr", hr, "--scale", 4).exit_code == 2
+    assert run("eval", "-m", tmp_path, "--hr", hr, "--scale", 4).exit_code == 2
 
 
 @pytest.mark.parametrize("name", ["a.png", "ax2.png", "a_x2.png"])
@@ -120,15 +115,15 @@ def test_unusable_data_is_named(files, options, message, hr, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     for name, pixels in files.items():
         write(tmp_path / name, pixels)
-    result = run(*BICUBIC, "--hr", hr, *options)
+    result = run("eval", *BICUBIC, "--hr", hr, *options)
     assert result.exit_code == 1 and message in result.output
 
 
 def test_a_damaged_picture_is_named(hr):
     (hr / "cut.png").write_bytes((hr / "a.png").read_bytes()[:-500])
-    result = run(*BICUBIC, "--hr", hr)
+    result = run("eval", *BICUBIC, "--hr", hr)
     assert result.exit_code == 1 and "cut.png: " in result.output
 
 
 def test_a_baseline_needs_a_scale(hr):
-    assert run("-m", "bicubic", "--hr", hr).exit_code == 2
+    assert run("eval", "-m", "bicubic", "--hr", hr).exit_code == 2

@@ -1,17 +1,15 @@
 import os
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from click.testing import CliRunner
 
-from fastsr.cli import main
 from fastsr.export import trial
 from fastsr.export.files import export_model
 from fastsr.runtime.model_file import SavedModel
+from python_tests.command import run, run_without_torch
 from python_tests.models.samples import TINY, assert_same, batch_for, tiny
 
 
@@ -23,7 +21,7 @@ def source(tmp_path):
 
 
 def export(*arguments):
-    return CliRunner().invoke(main, ["export", *map(str, arguments)])
+    return run("export", *arguments)
 
 
 @pytest.mark.parametrize("name", TINY)
@@ -39,19 +37,17 @@ def test_onnx_gives_the_models_result_at_another_size(name, tmp_path):
 
 def test_size_fixes_the_input(source, tmp_path):
     assert export(source, "-o", tmp_path / "fixed.ONNX", "--size", "20x16").exit_code == 0
-    run = trial.on_onnx_runtime((tmp_path / "fixed.ONNX").read_bytes(), threads=1)
-    assert run(np.zeros((1, 3, 16, 20), np.float32)).shape == (1, 3, 32, 40)
+    fixed = trial.on_onnx_runtime((tmp_path / "fixed.ONNX").read_bytes(), threads=1)
+    assert fixed(np.zeros((1, 3, 16, 20), np.float32)).shape == (1, 3, 32, 40)
     with pytest.raises(Exception, match="invalid dimensions"):
-        run(np.zeros((1, 3, 20, 16), np.float32))
+        fixed(np.zeros((1, 3, 20, 16), np.float32))
 
 
 def test_a_checkpoint_becomes_a_file_that_exports_without_torch(tmp_path):
     torch.save(tiny("reprfn").state_dict(), tmp_path / "theirs.pth")
     assert export(tmp_path / "theirs.pth", "-o", tmp_path / "ours.safetensors").exit_code == 0
     assert SavedModel.read(tmp_path / "ours.safetensors").architecture == "RepRFN"
-    program = "import sys; sys.modules['torch'] = None; from fastsr.cli import main; main()"
-    arguments = ["export", tmp_path / "ours.safetensors", "-o", tmp_path / "ours.onnx"]
-    subprocess.run([sys.executable, "-c", program, *arguments], check=True)
+    run_without_torch("export", tmp_path / "ours.safetensors", "-o", tmp_path / "ours.onnx")
     assert (tmp_path / "ours.onnx").exists()
 
 

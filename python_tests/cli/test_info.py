@@ -1,17 +1,17 @@
 import json
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 
 import fastsr
-from fastsr.cli import main
+from python_tests.command import run
 
 
 @pytest.fixture(scope="module")
 def info(tmp_path_factory):
     path = tmp_path_factory.mktemp("info") / "model.safetensors"
     fastsr.RepRFN(plain=True).to_saved(origin="a\x1b[2Jtest", licence="CC0").save(path)
-    return lambda *options: CliRunner().invoke(main, ["info", str(path), *options], color=True)
+    return partial(run, "info", path, color=True)
 
 
 def test_info_describes_and_counts(info):

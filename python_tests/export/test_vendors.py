@@ -5,10 +5,9 @@ import re
 
 import pytest
 import torch
-from click.testing import CliRunner
 
 import fastsr
-from fastsr.cli import main
+from python_tests.command import run
 
 pytestmark = pytest.mark.skipif("FASTSR_CONVERTERS" not in os.environ, reason="run .ci/export")
 
@@ -19,8 +18,8 @@ def test_export(architecture, suffix, least_decibels, tmp_path):
     torch.manual_seed(0)
     getattr(fastsr, architecture)().save_pretrained(tmp_path / "model")
     output = tmp_path / f"model{suffix}"
-    options = ["-o", str(output), "--size", "64x48", "--python", os.environ["FASTSR_CONVERTERS"]]
-    result = CliRunner().invoke(main, ["export", str(tmp_path / "model"), *options])
+    options = ["-o", output, "--size", "64x48", "--python", os.environ["FASTSR_CONVERTERS"]]
+    result = run("export", tmp_path / "model", *options)
     print(result.output)
     assert result.exit_code == 0
     assert float(re.search(r"([\d.]+) dB", result.output)[1]) > least_decibels

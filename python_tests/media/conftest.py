@@ -1,6 +1,7 @@
 import pytest
 
-from python_tests.media.pictures import run, sharpener
+from python_tests.command import run
+from python_tests.media.pictures import sharpener
 
 
 @pytest.fixture(scope="session")

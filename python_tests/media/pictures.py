@@ -2,11 +2,9 @@
 
 import numpy as np
 import pyvips
-from click.testing import CliRunner
 from PIL import Image
 
 from fastsr import Upscaler
-from fastsr.cli import main
 from fastsr.runtime.graph import Add, Conv, Graph, PixelShuffle, Resize
 from fastsr.runtime.model_file import SavedModel
 
@@ -59,10 +57,6 @@ def distance(a, b):
     """The mean absolute difference, in levels."""
     assert a.shape == b.shape
     return np.abs(a.astype(float) - b).mean()
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def names_in(folder):

@@ -3,7 +3,8 @@ import pytest
 
 from fastsr.runtime import resampling
 from fastsr.runtime.catalogue import bundled_models
-from python_tests.media.pictures import enlarged, load, run, save, scene, sharpener
+from python_tests.command import run
+from python_tests.media.pictures import enlarged, load, save, scene, sharpener
 
 LABEL, GAP = 26, 8
 

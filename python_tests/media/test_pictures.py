@@ -14,16 +14,8 @@ from PIL import Image, ImageCms, ImageDraw, ImageOps, ImageSequence, PngImagePlu
 
 from fastsr.media.reading import read_header, read_picture
 from fastsr.runtime import resampling
-from python_tests.media.pictures import (
-    distance,
-    enlarged,
-    load,
-    load_deep,
-    names_in,
-    run,
-    save,
-    scene,
-)
+from python_tests.command import run
+from python_tests.media.pictures import distance, enlarged, load, load_deep, names_in, save, scene
 
 ORIENTATION, MAKE, EXIF_IFD, TAKEN = 0x112, 0x10F, 0x8769, 0x9003
 NOISE = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
@@ -217,8 +209,8 @@ def test_strip_keeps_only_the_profile(photo, convert, suffix):
 
 
 def test_a_disk_that_refuses_file_times_still_gets_the_result(photo, convert, monkeypatch):
-    monkeypatch.setattr(os, "utime", Mock(side_effect=PermissionError))
-    assert convert(photo).is_file()
+    monkeypatch.setattr(os, "utime", refuse := Mock(side_effect=PermissionError))
+    assert convert(photo).is_file() and refuse.called
 
 
 def test_png_keeps_its_gamma(tmp_path, convert):

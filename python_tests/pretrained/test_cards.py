@@ -3,11 +3,10 @@ import re
 import shlex
 
 import pytest
-from click.testing import CliRunner
 
-from fastsr.cli import main
 from fastsr.runtime.catalogue import CATALOGUE, bundled_path
 from fastsr.runtime.sources import open_model
+from python_tests.command import run
 
 BUNDLED = [name for name, entry in CATALOGUE.items() if entry.download is None]
 
@@ -31,5 +30,5 @@ def test_file_card_and_catalogue_agree(name):
 def test_a_cards_first_score_is_that_of_its_weights(name, data, monkeypatch):
     score, options = re.search(r"\| (\d+\.\d+) \|.*`(--hr .*)` \|", card(name)).groups()
     monkeypatch.chdir(data)
-    result = CliRunner().invoke(main, ["eval", "-m", name, *shlex.split(options), "--json"])
+    result = run("eval", "-m", name, *shlex.split(options), "--json")
     assert json.loads(result.stdout)["psnr"] == pytest.approx(float(score), abs=0.006)

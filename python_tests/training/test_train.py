@@ -9,19 +9,18 @@ from statistics import fmean
 
 import pytest
 import torch
-from click.testing import CliRunner
 from filelock import FileLock
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fastsr
-from fastsr.cli import main
 from fastsr.training import pictures
 from fastsr.training.api import resume
 from fastsr.training.batches import Batches
 from fastsr.training.monitor import Monitor
 from fastsr.training.recipes import RECIPES
 from fastsr.training.run import read_checkpoint
+from python_tests import command
 from python_tests.training.small import small, weights
 
 
@@ -34,7 +33,7 @@ def curve(run, tag):
 
 
 def fastsr_train(*arguments):
-    return CliRunner().invoke(main, ["train", *map(str, arguments)])
+    return command.run("train", *arguments)
 
 
 @pytest.fixture
@@ -80,7 +79,7 @@ def test_the_papers_recipes_lower_their_loss_over_200_steps(name, photos, tmp_pa
 def test_every_recipe_trains_its_network(name, photos, tmp_path):
     model = fastsr.train(small(name, steps=2), photos, tmp_path)
     assert (type(model).__name__, model.scale) == (RECIPES[name].architecture, RECIPES[name].scale)
-    assert all(entry["step"] == 2 for entry in optimiser_clocks(read_checkpoint(tmp_path)))
+    assert {int(entry["step"]) for entry in optimiser_clocks(read_checkpoint(tmp_path))} == {2}
 
 
 def optimiser_clocks(checkpoint):
@@ -136,8 +135,8 @@ def test_two_processes_match_one(photos, tmp_path):
     options += ["--steps", 8, "--batch", 4, "--patch", 64, "--device", "cpu"]
     assert fastsr_train(*options, "--out", tmp_path / "one").exit_code == 0
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    command = [*torchrun, "--nproc-per-node", 2, "-m", "fastsr", "train", *options]
-    subprocess.run([sys.executable, *map(str, command), "--out", tmp_path / "two"], check=True)
+    words = [*torchrun, "--nproc-per-node", 2, "-m", "fastsr", "train", *options]
+    subprocess.run([sys.executable, *map(str, words), "--out", tmp_path / "two"], check=True)
     one, two = (weights(fastsr.load(tmp_path / name)) for name in ("one", "two"))
     assert (two - one).norm() < 1e-3 * (one - weights(start)).norm()
 

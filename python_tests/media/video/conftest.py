@@ -1,11 +1,10 @@
 from functools import cache
 
 import pytest
-from click.testing import CliRunner
 
-from fastsr.cli import main
 from fastsr.runtime.graph import Graph, Resize
 from fastsr.runtime.model_file import SavedModel
+from python_tests.command import run
 
 
 @pytest.fixture(scope="session")
@@ -15,9 +14,8 @@ def repeater(tmp_path_factory):
     @cache
     def save(scale):
         path = tmp_path_factory.mktemp("model") / "repeater.safetensors"
-        SavedModel(Graph(3, (Resize((0,), "nearest", scale),)), {}, "repeater", {}, scale).save(
-            path
-        )
+        graph = Graph(3, (Resize((0,), "nearest", scale),))
+        SavedModel(graph, {}, "repeater", {}, scale).save(path)
         return path
 
     return save
@@ -32,11 +30,10 @@ def in_empty_folder(tmp_path, monkeypatch):
 def video(repeater):
     """Run the command; return what it said."""
 
-    def run(source, target, *arguments, status=0):
-        words = ["video", source, "-o", target, "-m", repeater(2), "--threads", 1, *arguments]
-        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    def video(source, target, *arguments, status=0):
+        result = run("video", source, "-o", target, "-m", repeater(2), "--threads", 1, *arguments)
         assert result.exit_code == status, result.stderr
         assert not result.stdout
         return result.stderr
 
-    return run
+    return video

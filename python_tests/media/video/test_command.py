@@ -12,6 +12,7 @@ import av
 import numpy as np
 import pytest
 
+from python_tests.command import run_without_torch
 from python_tests.media.video.clips import (
     codecs_of,
     files,
@@ -191,7 +192,6 @@ def test_x265_with_two_frames_reads_no_unset_time(repeater):
 
 def test_the_bundled_model_doubles_without_torch():
     write_clip("in.mkv", numbered(2))
-    program = "import sys; sys.modules['torch'] = None; from fastsr.cli import main; main()"
-    subprocess.run([sys.executable, "-c", program, "video", "in.mkv", "-o", "out.mp4"], check=True)
+    run_without_torch("video", "in.mkv", "-o", "out.mp4")
     assert [(frame.width, frame.height) for frame in frames_of("out.mp4")] == [(64, 48)] * 2
     assert numbers("out.mp4") == [0, 1]
