@@ -1,6 +1,5 @@
 """Upscaler on a card: pictures in host memory, in tiles."""
 
-import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +10,7 @@ import fastsr
 from fastsr.runtime import cuda
 from fastsr.runtime import graph as g
 from python_tests.engine.graphs import Builder, assert_close, picture, run, small_network
+from python_tests.forking import assert_passes_in_a_fork
 
 pytestmark = pytest.mark.usefixtures("emulated")
 
@@ -177,7 +177,6 @@ def test_other_cards_are_left_alone(card, models, monkeypatch):
     assert card.contexts == 1 << 5
 
 
-@pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_a_forked_process(models):
     image = pixels((5, 7, 3))
     auto, explicit = (fastsr.Upscaler(models["rgb"], where) for where in ("auto", "cuda"))
@@ -191,7 +190,4 @@ def test_a_forked_process(models):
             assert np.array_equal(auto(image), expected)
         assert fastsr.Upscaler(models["rgb"]).device == "cpu"
 
-    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
-    process.start()
-    process.join(60)
-    assert process.exitcode == 0
+    assert_passes_in_a_fork(child)

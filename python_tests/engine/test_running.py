@@ -1,6 +1,5 @@
 """Bands, strips, threads and processes."""
 
-import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ import pytest
 import _fastsr
 from fastsr.runtime import graph as g
 from python_tests.engine.graphs import Builder, assert_close, picture, run, small_network
+from python_tests.forking import assert_passes_in_a_fork
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 37, 53), (1, 3, 330, 310), (7, 3, 20, 24)])
@@ -44,16 +44,10 @@ def test_several_threads_share_one_network():
     assert all(np.array_equal(y, run(network, x)) for x, y in zip(pictures, results, strict=True))
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_run():
     network, x = small_network().network(), picture(1, 3, 90, 90)
     expected = run(network, x)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(not np.array_equal(run(network, x), expected)), daemon=True
-    )
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    assert_passes_in_a_fork(lambda: np.testing.assert_array_equal(run(network, x), expected))
 
 
 def test_progress_can_end_a_run_and_the_network_still_works():

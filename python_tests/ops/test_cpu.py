@@ -1,15 +1,14 @@
 """The cache of packed weights."""
 
-import multiprocessing
-import os
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-import fastsr
 from fastsr.ops import conv3x3, cpu
+from python_tests.forking import assert_passes_in_a_fork
 from python_tests.ops import references
 from python_tests.ops.references import layer
 
@@ -65,22 +64,14 @@ def test_threads_share_it(monkeypatch):
     assert_close(results, [references.conv3x3(X, *pair) for pair in layers])
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_does_not_wait_for_torchs_threads():
     x, weight = torch.rand(1, 16, 64, 64), torch.rand(16, 16, 3, 3)
-
-    def result():
-        return fastsr.ops.conv3x3(x, weight).numpy().tobytes()
-
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
-        expected = result()
-        child = multiprocessing.get_context("fork").Process(
-            target=lambda: os._exit(result() != expected), daemon=True
+        expected = conv3x3(x, weight).numpy()
+        assert_passes_in_a_fork(
+            lambda: np.testing.assert_array_equal(conv3x3(x, weight).numpy(), expected)
         )
-        child.start()
-        child.join(60)
     finally:
         torch.set_num_threads(threads)
-    assert child.exitcode == 0
