@@ -1,39 +1,17 @@
 """`fastsr upscale` as a whole command, from the interpreter's start to its end."""
 
 import statistics
-import subprocess
-import sys
-import time
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
-from skimage.data import coffee
 
 import fastsr
+from python_tests.benchmarks.commands import measure, photograph
 from python_tests.benchmarks.timing import THREADS, median_seconds, samples
 
-# The child reads its own peak, as the figure that `wait4` gives includes the parent's.
-COMMAND = """
-import atexit, re
-from fastsr.cli import main
-atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
-main()
-"""
-
-
-def photograph(width, height, shift=0):
-    """Repeated, not enlarged, so that the encoders meet real detail."""
-    pixels = np.roll(coffee(), shift, 1)
-    return np.pad(pixels, ((0, height), (0, width), (0, 0)), "symmetric")[:height, :width].copy()
-
-
-def upscale(source, model, output):
-    """Seconds and peak bytes."""
-    options = ["-m", model, "-o", output, "--device", "cpu", "--threads", str(THREADS)]
-    start = time.perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", COMMAND, "upscale", source, *options])
-    return time.perf_counter() - start, int(printed.split()[-1]) * 1024
+upscale = partial(measure, "upscale")
 
 
 def test_small_picture(table, model_file, tmp_path):

@@ -9,7 +9,7 @@ import fastsr
 from fastsr.models.reprfn import RepBlock
 from fastsr.training.losses import charbonnier_fft
 from python_tests.benchmarks.timing import THREADS, median_seconds
-from python_tests.models.test_networks import branches_one_by_one
+from python_tests.models.branches import branches_one_by_one
 
 
 def step(model, optimiser, inputs, targets):

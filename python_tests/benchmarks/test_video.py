@@ -1,19 +1,20 @@
 """`fastsr video` as a whole command, from the interpreter's start to its end."""
 
 import statistics
-import subprocess
-import sys
 import time
+from functools import partial
 
 import av
 import pytest
 
 import fastsr
-from python_tests.benchmarks.test_pictures import COMMAND, photograph
+from python_tests.benchmarks.commands import measure, photograph
 from python_tests.benchmarks.timing import THREADS, samples
 from python_tests.media.video.clips import write_clip
 
 X264 = {"preset": "fast", "crf": "18", "g": "50"}  # what the command uses
+
+video = partial(measure, "video")
 
 
 def panning(path, width, height, count, **settings):
@@ -21,14 +22,6 @@ def panning(path, width, height, count, **settings):
     views = (scene[:, number % 200 :][:, :width] for number in range(count))
     frames = [av.VideoFrame.from_ndarray(view).reformat(format="yuv420p") for view in views]
     return write_clip(path, frames, options={"preset": "ultrafast"}, **settings)
-
-
-def video(source, model, output, *options):
-    """Seconds and peak bytes."""
-    command = [sys.executable, "-c", COMMAND, "video", source, "-m", model, "-o", output, *options]
-    start = time.perf_counter()
-    printed = subprocess.check_output([*command, "--device", "cpu", "--threads", str(THREADS)])
-    return time.perf_counter() - start, int(printed.split()[-1]) * 1024
 
 
 def pyav_seconds(source, enlarged, output):

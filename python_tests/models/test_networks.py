@@ -9,21 +9,8 @@ import fastsr
 from fastsr.models.ensemble import SelfEnsemble
 from fastsr.models.reprfn import RepBlock
 from fastsr.runtime.resampling import enlarge
+from python_tests.models.branches import branches_one_by_one
 from python_tests.models.samples import TINY, assert_same, batch_for, on_engine, tiny
-
-SOBEL = torch.tensor([[1, 0, -1], [2, 0, -2], [1, 0, -1]])
-LAPLACIAN = torch.tensor([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
-
-
-def branches_one_by_one(block, x):
-    total = x + block.rbr_1x1_3x3_branch_3x3(block.rbr_1x1_3x3_branch_1x1(x))
-    for shape in "3x3", "3x1", "1x3", "1x1":
-        total = total + getattr(block, f"rbr_{shape}_branch")(x)
-    for name, mask in ("sbx", SOBEL), ("sby", SOBEL.T), ("lpl", LAPLACIAN):
-        edge = getattr(block, f"rbr_conv1x1_{name}_branch")
-        bordered = F.conv2d(x, edge.k0, edge.b0, padding=1)
-        total = total + F.conv2d(bordered, edge.scale * mask, edge.bias, groups=x.shape[1])
-    return total
 
 
 def test_merged_block_has_the_values_and_gradients_of_its_nine_branches():
@@ -45,11 +32,8 @@ def test_branches_merge_in_full_precision_under_autocast():
 @pytest.mark.parametrize("name", ["reprfn", "span"])
 def test_fuse_is_exact_and_leaves_the_original_alone(name):
     model = tiny(name).double().train()
-    x, keys, random_state = (
-        batch_for(model).double(),
-        list(model.state_dict()),
-        torch.get_rng_state(),
-    )
+    x, keys = batch_for(model).double(), list(model.state_dict())
+    random_state = torch.get_rng_state()
     fused = model.fuse()
     assert torch.equal(torch.get_rng_state(), random_state)
     assert_same(fused(x), model(x), 1e-12)

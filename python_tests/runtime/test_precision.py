@@ -8,7 +8,7 @@ import pytest
 import fastsr
 from fastsr.evaluation.benchmark import read_rgb
 from fastsr.evaluation.metrics import luma, psnr
-from python_tests.pretrained.test_stability import MODELS, PATTERNS
+from python_tests.pretrained.patterns import MODELS, PATTERNS
 
 AUTHORS = "weights/reprfn_ntire_x4.pth"
 
