@@ -126,10 +126,8 @@ def _ncnn(job, winograd=True, bfloat16=False):
     if not (package := find_spec("pnnx")):  # importing it would load torch
         raise ModuleNotFoundError(name="pnnx")
     channels = job.model.graph.channels
-    shape, examples = (
-        None,
-        [f"inputshape=[1,{channels},64,64]", f"inputshape2=[1,{channels},48,80]"],
-    )
+    shape = None
+    examples = [f"inputshape=[1,{channels},64,64]", f"inputshape2=[1,{channels},48,80]"]
     if any(isinstance(node, Resize) and node.scale is None for node in job.model.graph.nodes):
         if job.new_sizes:
             raise NotImplementedError("its converter takes ESA at a fixed size only")

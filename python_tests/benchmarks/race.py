@@ -20,9 +20,7 @@ from python_tests.benchmarks.timing import samples, wait_until_idle
 
 ROUNDS = 5
 TURN_SECONDS = 0.03
-ENOUGH_SECONDS = (
-    1.5  # a contender with this much timed, in three calls or more, takes no more turns
-)
+ENOUGH_SECONDS = 1.5  # a contender timed this long, in three calls or more, takes no more turns
 OUT_OF_REACH = 1.4  # times the best of its kind; such a peer takes no more turns either
 
 # glibc hands large blocks back and faults them in again, by the luck of the heap's layout. That

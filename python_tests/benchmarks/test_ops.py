@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -57,22 +58,35 @@ def recursive_conv(channels):
     return op("recursive_conv", channels, lambda c: (*layer(c, c), torch.rand(c), 3))
 
 
-WORKLOADS = {
+# Each name has a workload, and the speed-up that it aims for at 320×180.
+SINGLE = {
     "conv3x3-48": (conv3x3(48), 2),
     "conv3x3-64": (conv3x3(64), 2),
     "recursive_conv-68": (recursive_conv(68), 2),
     "esa-48": (op("esa", 48, esa_layers), 2),
     "pixel_shuffle-48": (op("pixel_shuffle", 48, lambda c: (4,)), None),
+}
+COMBINED = {
     "chain-of-8-Conv3x3": (partial(chains, widths=[48] * 9), None),
     "block-of-4-Conv3x3-add-esa": (block, None),
     "accelerate-ten-layers": (ten_layers, 2.5),
+}
+OTHER_WIDTHS = {
     "conv3x3-3": (conv3x3(3), None),
     "conv3x3-16": (conv3x3(16), None),
     "conv3x3-256": (conv3x3(256), None),
 }
-NAMES = list(WORKLOADS)
-USUAL = NAMES[:8]
-SINGLE = NAMES[:5] + [pytest.param(name, marks=pytest.mark.sweep) for name in NAMES[8:]]
+USUAL = SINGLE | COMBINED
+WORKLOADS = USUAL | OTHER_WIDTHS
+
+
+class Job(NamedTuple):
+    name: str
+    size: tuple[int, int]
+    """Width and height."""
+    layout: str
+    dtype: torch.dtype = torch.float32
+    gradients: bool = False
 
 
 def both_calls(job):
@@ -101,7 +115,7 @@ def one_call(job, side):
 
 
 def race(track, job):
-    sixteen_bit = job[3] != torch.float32
+    sixteen_bit = job.dtype != torch.float32
     ours = Contender("fastsr", "fastsr", partial(one_call, side=0), sixteen_bit)
     theirs = Contender("torch", "torch", partial(one_call, side=1), sixteen_bit)
     times = track.race(job, [ours, theirs])
@@ -111,7 +125,7 @@ def race(track, job):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", USUAL)
 def test_op(table, track, name, layout):
-    times = race(track, (name, (320, 180), layout, torch.float32, False))
+    times = race(track, Job(name, (320, 180), layout))
     table.speedup(f"{name} 320×180, {layout}", *times, WORKLOADS[name][1])
 
 
@@ -119,7 +133,7 @@ def test_op(table, track, name, layout):
 @pytest.mark.parametrize("name", USUAL)
 def test_op_elsewhere(table, track, name):
     for size, dtype in ((64, 64), torch.float32), ((320, 180), torch.bfloat16):
-        times = race(track, (name, size, "channels_last", dtype, False))
+        times = race(track, Job(name, size, "channels_last", dtype))
         kind = str(dtype).removeprefix("torch.")
         table.speedup(f"{name} {size[0]}×{size[1]}, channels_last, {kind}", *times)
 
@@ -142,14 +156,15 @@ def worst_excess(name):
     sides = (1, 4, 8, 12, 16, 20, 28, 44) + (76, 150) * name.startswith("pixel_shuffle")
     excess = {}
     for side, layout, gradients in itertools.product(sides, LAYOUTS, (False, True)):
-        job = name, (side, side), layout, torch.float32, gradients
-        calls = both_calls(job)
+        calls = both_calls(Job(name, (side, side), layout, gradients=gradients))
         torch.testing.assert_close(*(call() for call in calls), rtol=0, atol=1e-3)
         excess[f"{side}×{side}, {layout}{', autograd' * gradients}"] = lag(calls)
     return max(excess.items(), key=lambda item: item[1])
 
 
-@pytest.mark.parametrize("name", SINGLE)
+@pytest.mark.parametrize(
+    "name", [*SINGLE, *(pytest.param(name, marks=pytest.mark.sweep) for name in OTHER_WIDTHS)]
+)
 def test_overhead(table, track, name):
     where, seconds = track.ask(("fastsr", False), worst_excess, name)
     table.limit(f"{name}: most over torch ({where})", seconds * 1e6, "µs", at_most=20)
