@@ -41,6 +41,8 @@ def test_names_each_command_with_options_that_it_has(name):
 
 
 def test_links_lead_to_headings():
-    for page, anchor in re.findall(r"\]\(([\w.]+)#([\w-]+)\)", PAGE):
+    links = re.findall(r"\]\(([\w.]+)#([\w-]+)\)", PAGE)
+    assert links
+    for page, anchor in links:
         headings = re.findall(r"^#+ (.*)", (DOCS / page).read_text(encoding="utf-8"), re.MULTILINE)
         assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

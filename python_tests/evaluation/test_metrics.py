@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from skimage.metrics import structural_similarity
 
 from fastsr.evaluation.metrics import luma, psnr, ssim
 
@@ -21,9 +22,8 @@ def test_psnr():
 
 @pytest.mark.parametrize("shape", [(11, 30), (20, 17, 3)])
 def test_ssim_agrees_with_scikit_image(shape):
-    reference = pytest.importorskip("skimage.metrics").structural_similarity
     target, noise = np.random.default_rng(0).integers(0, 128, (2, *shape), np.uint8)
-    expected = reference(
+    expected = structural_similarity(
         target + noise,
         target,
         gaussian_weights=True,

@@ -29,13 +29,18 @@ def unsorted(content):
     return content[:10] + content[22:34] + content[10:22] + content[34:]
 
 
+def edited(content, old, new):
+    assert old in content
+    return content.replace(old, new)
+
+
 def unended(content):
-    return content.replace(b"scanner\0", b"scanners")
+    return edited(content, b"scanner\0", b"scanners")
 
 
 def as_opencv(content):
     """ExtraSamples becomes the default SampleFormat."""
-    return content.replace(struct.pack("<HHIH", 338, 3, 1, 2), struct.pack("<HHIH", 339, 3, 1, 1))
+    return edited(content, struct.pack("<HHIH", 338, 3, 1, 2), struct.pack("<HHIH", 339, 3, 1, 1))
 
 
 HABITS = {

@@ -137,10 +137,10 @@ def test_torch_gives_the_same_for_small_inputs(monkeypatch, sample, layout, auto
     assert_close(op(x, *rest), engines, rtol=0, atol=tolerance, check_stride=True)
 
 
-def test_a_picture_without_a_batch_axis():
-    for sample in "leaky", "shuffle":
-        op, reference, (x, *rest) = make(sample)
-        assert_near(op(x[0], *rest), reference(x[0], *rest), 2e-5)
+@each_sample
+def test_a_picture_without_a_batch_axis(sample):
+    op, reference, (x, *rest) = make(sample)
+    assert_near(op(x[0], *rest), reference(x, *rest)[0], 2e-5)
 
 
 @each_sample
@@ -168,12 +168,6 @@ def test_empty_batch(sample):
 def test_a_wrong_argument_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(torch.zeros(1, 4, 16, 16))
-
-
-@pytest.mark.parametrize("sample", ["recursive", "esa"])
-def test_a_picture_without_a_batch(sample):
-    op, reference, (x, *rest) = make(sample)
-    assert_near(op(x[0], *rest), reference(x, *rest)[0], 2e-5)
 
 
 @pytest.mark.parametrize("slope", [np.float32(0.25), [0.25] * 5, torch.full((1, 5, 1, 1), 0.25)])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from fastsr.evaluation.benchmark import read_rgb
 from fastsr.runtime.resampling import enlarge, resize, shrink
@@ -26,9 +27,8 @@ def test_the_bicubic_kernel_and_its_mirrored_edge():
 @pytest.mark.parametrize("kernel", ["bicubic", "lanczos"])
 @pytest.mark.parametrize("size", [(90, 131), (17, 20)])
 def test_the_interior_agrees_with_pillow(kernel, size):
-    pillow = pytest.importorskip("PIL.Image")
     pixels = np.random.default_rng(0).random((40, 50), np.float32)
-    expected = pillow.fromarray(pixels).resize(size[::-1], pillow.Resampling[kernel.upper()])
+    expected = Image.fromarray(pixels).resize(size[::-1], Image.Resampling[kernel.upper()])
     difference = resize(pixels, *size, kernel) - np.asarray(expected)
     assert np.abs(difference[8:-8, 8:-8]).max() < 1e-5
 

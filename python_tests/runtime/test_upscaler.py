@@ -58,6 +58,16 @@ def assert_rounds_to(result, expected):
     np.testing.assert_allclose(as_float(result), expected.clip(0, 1), atol=step / 2 + 1e-4)
 
 
+def peak_bytes(function, *arguments):
+    """The most that Python and numpy allocate during the call."""
+    tracemalloc.start()
+    try:
+        function(*arguments)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from(DTYPES))
 def test_rgb_of_any_size_matches_torch(height, width, dtype):
     pixels = scene(height, width, dtype=dtype)
@@ -164,11 +174,7 @@ def test_can_be_sent_to_another_process():
 def test_a_float_ensemble_sums_in_its_result():
     up, pixels = upscaler(ensemble=True), scene(100, 100, dtype=np.float32)
     out = np.full((200, 200, 3), np.nan, np.float32)
-    tracemalloc.start()
-    up(pixels, out)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 1.5 * out.nbytes and np.isfinite(out).all()
+    assert peak_bytes(up, pixels, out) < 1.5 * out.nbytes and np.isfinite(out).all()
 
 
 def test_other_byte_order():
@@ -188,11 +194,7 @@ def test_numpy_holds_no_copy_of_the_result(channels, copies):
     pixels[:150] = 0
     up = fastsr.Upscaler(sharpener(4))
     out = up(pixels)
-    tracemalloc.start()
-    up(pixels, out)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < copies * pixels.nbytes
+    assert peak_bytes(up, pixels, out) < copies * pixels.nbytes
 
 
 def test_threads_share_one_upscaler():

@@ -196,7 +196,7 @@ def test_a_stream_behind_a_url_is_live(server, repeater):
         repeater(2),
         progress=lambda *_: written_in_place.append(Path("out.mkv").exists()),
     )
-    assert all(written_in_place)
+    assert set(written_in_place) == {True}
     assert outcome.frames + outcome.dropped == 50
     assert numbers("out.mkv")[-1] == 49
 
