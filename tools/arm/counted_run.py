@@ -41,7 +41,7 @@ def prepare(runtime: str, precision: str, *options: str) -> trial.Runner:
 run = prepare(*sys.argv[1:])
 x = np.load("input.npy")
 run(x)  # packing weights and growing memory pools belong to the start-up
-os.getsid(0)
+os.getsid(0)  # counter.c prints its count at this system call
 y = run(x)
 os.getsid(0)
 np.save("output.npy", y)
