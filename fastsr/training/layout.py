@@ -83,7 +83,13 @@ def _input_folder(targets: Path, recipe: Recipe) -> Path | None:
     if own := siblings.get(f"{prefix}lr"):
         return own / for_scale if (own / for_scale).is_dir() else own
     reduced = siblings.get(f"{prefix}lr_bicubic")
-    if reduced and recipe.degradation == "bicubic" and (reduced / for_scale).is_dir():
+    altered = recipe.zoomed or recipe.tilted or recipe.contrasted
+    if (
+        reduced
+        and recipe.degradation == "bicubic"
+        and not altered
+        and (reduced / for_scale).is_dir()
+    ):
         return reduced / for_scale
     return None
 

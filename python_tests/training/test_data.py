@@ -115,6 +115,7 @@ def test_the_div2k_layout(photo, tmp_path):
         )
     recipe = small("paper-reprfn-x4")
     assert split([tmp_path], None, recipe) == ([files["train"]], [files["valid"]])
+    assert split([tmp_path], None, small("reprfn-x4"))[0] == [Files(files["train"].target)]
     assert split([tmp_path / "DIV2K_train_HR"], None, recipe)[0] == [files["train"]]
     for other in recipe.at_scale(2), replace(recipe, degradation="realistic"):
         assert split([tmp_path], None, other)[0] == [Files(files["train"].target)]

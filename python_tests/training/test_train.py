@@ -67,7 +67,7 @@ def test_a_finished_run_is_a_model_that_has_learnt(finished):
     assert not list(run.glob(".pixels*"))
 
 
-@pytest.mark.parametrize("name", ["paper-reprfn-x4", "paper-prcn"])
+@pytest.mark.parametrize("name", [name for name in RECIPES if name.startswith("paper")])
 def test_the_papers_recipes_lower_their_loss_over_200_steps(name, photos, tmp_path):
     fastsr.train(small(name), photos, tmp_path, steps=200)
     losses = curve(tmp_path, "loss")
