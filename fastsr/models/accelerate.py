@@ -72,6 +72,8 @@ def _compare(module: nn.Module) -> None:
             actual = run_network(graph, x, weights)
         except ValueError as error:
             raise unsupported(name, error) from error
+    if not expected.isfinite().all():
+        raise ValueError(f"{name} gives values that are not finite on a random input")
     share = _TOLERANCE.get(x.dtype, 1e-3 if x.is_cpu else 0.02)  # a GPU may use TF32
     allowed = share * expected.abs().max().item()
     if actual.shape != expected.shape or not torch.allclose(actual, expected, 0, allowed):

@@ -183,6 +183,15 @@ def test_fast_is_as_close_on_faint_outputs_as_on_strong_ones():
     assert decibels(run(b.network(), x, fast=True)[:, :24], b.reference(x)[:, :24]) > 45
 
 
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_in_fast_a_broken_filter_spoils_its_own_output_alone(fault):
+    b = Builder(48)
+    b.conv(0, 48)
+    b.weights["w0"][0, 0, 1, 1] = fault
+    y = run(b.network(), picture(1, 48, 48, 48), fast=True)
+    assert np.isfinite(y[:, 1:]).all() and not np.isfinite(y[:, 0]).any()
+
+
 @pytest.mark.parametrize("size", [(1, 1), (14, 33), (90, 125)])
 def test_the_authors_network_on_a_photograph(data, size):
     model = fastsr.load(data / "weights/reprfn_ntire_x4.pth")

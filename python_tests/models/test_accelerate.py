@@ -134,3 +134,10 @@ def test_a_single_picture_and_a_second_acceleration():
     assert_close(fast(X[0]), net(X[0]))
     with pytest.raises(TypeError, match="not method"):
         fastsr.accelerate(net.forward)
+
+
+def test_a_module_that_has_diverged_is_refused_as_such():
+    module = Net()
+    module.head.weight.data[0] = torch.nan
+    with pytest.raises(ValueError, match="Net gives values that are not finite"):
+        fastsr.accelerate(module)

@@ -22,7 +22,7 @@ def exact_and_fast(source, pixels):
     return [255 * up(pixels.astype(np.float32) / 255) for up in upscalers(source)]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "prcn-x4"])
 def test_bundled_models_keep_50_db_on_patterns(name):
     assert min(psnr(*exact_and_fast(name, pixels)) for pixels in PATTERNS.values()) >= 50
 

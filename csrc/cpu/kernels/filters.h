@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "cpu/kernels/vector.h"
 
 namespace fastsr::cpu::FASTSR_ISA {
@@ -38,6 +40,7 @@ class Filters {
       const auto square = [&](int i) { return double{filter[i]} * filter[i]; };
       double whole = 1e-99, *const own = &shares[output / (outputs_ / groups_) * group_inputs_];
       for (int i = 0; i < count; ++i) whole += square(i);
+      if (!std::isfinite(whole)) continue;  // It spoils its own output alone.
       for (int i = 0; i < count; ++i) own[i / taps_] += square(i) / whole;
     }
     return shares;

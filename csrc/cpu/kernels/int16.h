@@ -1,9 +1,9 @@
 // Winograd's products in 16-bit integers, two channels to a word.
 //
 // Each position of each tile has its own scale, so a huge activation costs accuracy in its own tile
-// alone. Scales bound the Euclidean norms of inputs and filters, which by Cauchy-Schwarz
-// keeps every sum within 32 bits. Only a sum's high half is kept: the low one is about the size of
-// the inputs' rounding error, and without it the slots are half as large.
+// alone. Scales bound the Euclidean norms of inputs and filters, which by Cauchy-Schwarz keeps
+// every sum within 32 bits. Only a sum's high half is kept: the low one is about the size of the
+// inputs' rounding error, and without it the slots are half as large.
 #pragma once
 
 #include <cmath>
