@@ -63,9 +63,8 @@ class WinogradWeights {
                                         [&](int i, auto value) { half[i][j] = value; });
     }
     for (int i = 0; i < kSide; ++i) {
-      ToomCook<kTile>::transform_kernel(
-          [&](int j) { return half[i][j]; },
-          [&](int j, auto value) { out(i * kSide + j, convert<Real>(value)); });
+      ToomCook<kTile>::transform_kernel([&](int j) { return half[i][j]; },
+                                        [&](int j, auto value) { out(i * kSide + j, value); });
     }
   }
 
@@ -74,9 +73,10 @@ class WinogradWeights {
     const size_t length = depth_ * kChannelsPerWord<Arithmetic>;
     std::vector<Floats> filters(kPositions * length);
     for (size_t input = 0; input < taps.size() / 9; ++input) {
-      const Real factor = Arithmetic::kIsScaled ? 1 / balance()[input] : 1;
-      transform(&taps[9 * input],
-                [&](int position, Floats x) { filters[position * length + input] = x * factor; });
+      const float factor = Arithmetic::kIsScaled ? 1 / balance()[input] : 1;
+      transform(&taps[9 * input], [&](int position, Vector<float> x) {
+        filters[position * length + input] = convert<Real>(x * factor);
+      });
     }
     for (int position = 0; position < kPositions; ++position) {
       Word* const matrix = words_ + position * matrix_size_;
