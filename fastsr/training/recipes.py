@@ -155,18 +155,32 @@ _FAST = Recipe(
 _TUNING = replace(
     _FAST, steps=7_000, learning_rate=6e-4, zoomed=0.85, largest_zoom=3.5, contrasted=0.35
 )
-_REAL = replace(_FAST, steps=2_500, learning_rate=8e-4, degradation="realistic")
+_TILTED = replace(_TUNING, steps=52_000, learning_rate=1e-3, tilted=0.8, largest_zoom=2.6)
+_REAL = replace(
+    _FAST, steps=10_000, learning_rate=8e-4, zoomed=0.5, tilted=0.6, degradation="realistic"
+)
 
 RECIPES = {
     "reprfn-x4": _FAST,
     "reprfn-x4-tuning": replace(_TUNING, steps=25_000),
-    "reprfn-x4-tilted": replace(
-        _TUNING, steps=52_000, learning_rate=1e-3, tilted=0.8, largest_zoom=2.6
+    "reprfn-x4-tilted": _TILTED,
+    # Back to photographs as they mostly are, in larger batches.
+    "reprfn-x4-settling": replace(
+        _TILTED,
+        steps=12_000,
+        batch=16,
+        learning_rate=4e-4,
+        weight_decay=0.01,
+        tilted=0.3,
+        recoloured=0,
+        contrasted=0,
+        drawings=0.01,
+        patterns=0.03,
     ),
     "reprfn-x3": _TUNING.at_scale(3),
     # At this scale a camera's own pixels matter, so most patches stay as they are.
     "reprfn-x2": replace(_FAST, steps=8_000, learning_rate=5e-4).at_scale(2),
-    "real-x4": _REAL,
+    "real-x4": replace(_REAL, steps=6_000),
     "real-x2": _REAL.at_scale(2),
     "tiny-x2": replace(
         _FAST.at_scale(2),
