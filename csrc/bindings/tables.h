@@ -15,7 +15,7 @@ inline bool tables_hold(const pybind11::list& tables, const pybind11::list& item
   for (const pybind11::handle table : tables) {
     require(PyDict_Check(table.ptr()), "expected a list of dictionaries");
     if (item == end || *item++ != table.ptr()) return false;
-    if (!PyDict_GET_SIZE(table.ptr())) continue;  // Most are, and this reads nothing further.
+    if (!PyDict_GET_SIZE(table.ptr())) continue;  // Most are empty: fetch no more of them.
     PyObject *key, *value;
     for (Py_ssize_t position = 0; PyDict_Next(table.ptr(), &position, &key, &value); item += 2) {
       if (end - item < 2 || item[0] != key || item[1] != value) return false;

@@ -51,8 +51,8 @@ template <class Arithmetic>
 struct Slots {
   using Element = typename Arithmetic::Element;
   static constexpr int kSide = Arithmetic::kTile + 2, kPositions = kSide * kSide;
-  // Never an even number of cache lines, so that a tile's positions spread over the cache.
   static constexpr ptrdiff_t kFilled = kTileRows * kLanes * sizeof(Element);
+  // Never an even number of cache lines, so that a tile's positions spread over the cache.
   static constexpr ptrdiff_t kSlot =
       (kFilled + (kFilled % (2 * kCacheLine) ? 0 : sizeof(Floats))) / sizeof(Element);
   static constexpr ptrdiff_t kPlane = (kPositions + 1) * kSlot;

@@ -30,13 +30,12 @@ T* pixel_at(const View& view, int64_t y, int64_t x) {
   return static_cast<T*>(view.data) + y * view.row_stride + x * view.column_stride;
 }
 
-// The numbers from kFirst of a0 b0 c0 a1 b1 c1 and so on.
-template <int kFirst>
+// The numbers from kAt of a0 b0 c0 a1 b1 c1 and so on.
+template <int kAt>
 FASTSR_INLINE inline Floats interleaved(Floats a, Floats b, Floats c) {
   const Floats two =
-      shuffle<[](int i) { return (kFirst + i) / 3 + (kFirst + i) % 3 % 2 * kLanes; }>(a, b);
-  return shuffle<[](int i) { return (kFirst + i) % 3 < 2 ? i : (kFirst + i) / 3 + kLanes; }>(two,
-                                                                                             c);
+      shuffle<[](int i) { return (kAt + i) / 3 + (kAt + i) % 3 % 2 * kLanes; }>(a, b);
+  return shuffle<[](int i) { return (kAt + i) % 3 < 2 ? i : (kAt + i) / 3 + kLanes; }>(two, c);
 }
 
 class Load : public SpanKernel {
