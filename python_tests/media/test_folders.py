@@ -172,7 +172,7 @@ def test_reading_computing_and_writing_overlap(upscale, photos, monkeypatch):
 
 
 STUCK_ENCODER = """
-import sys, time
+import signal, sys, time
 from fastsr.cli import main
 from fastsr.media import jobs
 
@@ -183,6 +183,7 @@ def write(picture, path, format, *options, write=jobs.write_picture):
         time.sleep(100)
 
 jobs.write_picture = write
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit it ignored
 main()
 """
 
