@@ -83,13 +83,9 @@ def _input_folder(targets: Path, recipe: Recipe) -> Path | None:
     if own := siblings.get(f"{prefix}lr"):
         return own / for_scale if (own / for_scale).is_dir() else own
     reduced = siblings.get(f"{prefix}lr_bicubic")
-    altered = recipe.zoomed or recipe.tilted or recipe.contrasted
-    if (
-        reduced
-        and recipe.degradation == "bicubic"
-        and not altered
-        and (reduced / for_scale).is_dir()
-    ):
+    if recipe.degradation != "bicubic" or recipe.zoomed or recipe.tilted or recipe.contrasted:
+        return None  # The recipe makes inputs of its own.
+    if reduced and (reduced / for_scale).is_dir():
         return reduced / for_scale
     return None
 

@@ -54,10 +54,14 @@ def test_a_harsh_patterns_target_reduces_to_it_as_well_as_bicubics(photo, seed):
         assert psnr(shrink(target, 2), pattern) >= psnr(shrink(blurred, 2), pattern)
 
 
+def ramp(width):
+    """A picture whose level is its column."""
+    return Picture(np.broadcast_to(np.arange(width, dtype=np.uint8)[:, None], (width, width, 3)))
+
+
 def ramp_patches(recipe, width):
-    """Rows of targets, left to right, from a picture whose level is its column."""
-    ramp = np.broadcast_to(np.arange(width, dtype=np.uint8)[:, None], (width, width, 3))
-    batches = Batches(replace(recipe, flips="mirror", batch=16), [Picture(ramp)], "rgb", ALONE)
+    """Rows of targets, left to right."""
+    batches = Batches(replace(recipe, flips="mirror", batch=16), [ramp(width)], "rgb", ALONE)
     return np.sort([as_pixels(batches[step][1])[:, 0, :, 0] for step in range(6)]).reshape(96, -1)
 
 
@@ -78,11 +82,9 @@ def test_zoom_and_contrast_steepen_a_ramp_up_to_their_limits(change, steepest):
 
 @pytest.mark.parametrize(("width", "widest_tilt"), [(250, 45), (70, 6)])
 def test_tilted_patches_lie_inside_their_picture_at_any_angle_that_fits(width, widest_tilt):
-    ramp = np.broadcast_to(np.arange(width, dtype=np.uint8)[:, None], (width, width, 3))
     recipe = small("paper-reprfn-x4", tilted=1, batch=100)
-    patches = as_pixels(Batches(recipe, [Picture(ramp)], "rgb", ALONE)[0][1])[..., 0].reshape(
-        100, -1
-    )
+    _, targets = Batches(recipe, [ramp(width)], "rgb", ALONE)[0]
+    patches = as_pixels(targets)[..., 0].reshape(100, -1)
     plane = np.column_stack([*np.indices((64, 64)).reshape(2, -1), np.ones(64 * 64)])
     down, across, _ = fit = np.linalg.lstsq(plane, patches.T, rcond=None)[0]
     assert np.abs(plane @ fit - patches.T).max() < 1.5
