@@ -34,6 +34,7 @@ _TAGGED_CODECS = ("h264", "hevc", "av1", "vp9", "prores", "mpeg2video")
 _CONSTANT_RATE_ENCODERS = ("mpeg1video", "mpeg2video", "dvvideo")
 _RANGE_OF_BT601_CODECS = {"mjpeg": FULL, "vp8": LIMITED}
 _LAMBDA_PER_QP = 118
+_X265_BLOCK_SIDE = 64
 _RAW_FORMATS = ("yuv420p", "yuv420p10le")
 
 
@@ -103,7 +104,7 @@ class Encoder:
         if encoding.needs_constant_rate(container):
             look = replace(look, time_base=1 / look.rate)
 
-        options = {"g": str(max(round(KEYFRAME_SECONDS * look.rate), 1))}
+        options = {"g": str(_keyframe_interval(codec, look))}
         options |= _SPEED.get(codec.name, ({}, {}))[live]
         if not container.timestamps:
             options["bf"] = "0"
@@ -188,6 +189,13 @@ def _colour(codec: av.Codec, pixels: VideoFormat, container: Container, look: Lo
     if not (container.colour_tags or codec.canonical_name in _TAGGED_CODECS):
         colour = colour.as_guessed(look.width, look.height)
     return replace(colour, range=FULL) if pixels.name.startswith("yuvj") else colour
+
+
+def _keyframe_interval(codec: av.Codec, look: Look) -> int:
+    # In a single column of blocks, x265's predicted frames decode wrongly and it overruns its heap.
+    if codec.name == "libx265" and look.width <= _X265_BLOCK_SIDE:
+        return 1
+    return max(round(KEYFRAME_SECONDS * look.rate), 1)
 
 
 def _quality_options(codec: av.Codec, quality: int, look: Look) -> dict[str, str]:

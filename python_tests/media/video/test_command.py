@@ -183,11 +183,22 @@ def test_a_write_that_fails_is_an_error_and_leaves_no_result(video):
 
 
 def test_x265_with_two_frames_reads_no_unset_time(repeater):
-    write_clip("in.mkv", numbered(2))
+    write_clip("in.mkv", numbered(2, (48, 24)))
     command = [sys.executable, "-m", "fastsr", "video", "in.mkv", "-o", "out.mp4"]
     dirty_heap = os.environ | {"MALLOC_PERTURB_": "165"}
     subprocess.run([*command, "-m", repeater(2), "--encoder=libx265"], env=dirty_heap, check=True)
     assert [frame.time for frame in frames_of("out.mp4")] == pytest.approx([0, 0.04])
+
+
+@pytest.mark.parametrize("width", [8, 16, 24, 32, 34])
+def test_narrow_x265_video_decodes_as_it_was_encoded(video, width):
+    scene = np.random.default_rng(0).integers(40, 200, (32, 200))
+    pan = [yuv_frame((scene[:, x : x + width], 128, 128), size=(width, 32)) for x in range(60)]
+    write_clip("in.mkv", pan)
+    video("in.mkv", "out.mkv", "--encoder=libx265", "--encoder-option=x265-params=hash=1")
+    with av.open("out.mkv") as result:
+        result.streams.video[0].codec_context.options = {"err_detect": "crccheck+explode"}
+        assert len(list(result.decode(video=0))) == len(pan)
 
 
 def test_the_bundled_model_doubles_without_torch():

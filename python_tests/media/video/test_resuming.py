@@ -27,7 +27,7 @@ EXPECTED = [index % 50 for index in range(COUNT)]
 def source():
     times = np.cumsum(np.random.default_rng(0).choice([20, 40, 60], COUNT)).tolist()
     options = {"crf": "5", "g": "30", "x264-params": "open-gop=1:b-adapt=0:scenecut=0"}
-    frames = numbered(COUNT, (32, 32))
+    frames = numbered(COUNT, (48, 32))  # wide enough for x265 to predict frames
     return write_clip("in.mkv", frames, options=options, times=times, sounds=["aac"])
 
 
