@@ -6,37 +6,48 @@
 
 namespace fastsr::cpu::FASTSR_ISA {
 
-// It goes down the columns and then along the rows. Neighbouring tiles share two columns, so each
-// takes only kTile new ones, into the half of the scratch that the tile before did not.
+// It goes down the columns and then along the rows. A tile's last two columns are the next one's
+// first, so that it takes only kTile new ones.
 //
-// A half is [vector of channels][column][row].
+// The scratch is [vector of channels][column][row]: a tile's middle columns, and two places that
+// take turns to hold its last two. Any larger, and the rows and slots would push it out of cache.
 template <class Arithmetic>
 class TileInputs {
  public:
-  static constexpr size_t scratch_size(int pitch) { return 2 * kVector * (pitch / kLanes); }
+  static constexpr size_t scratch_size(int pitch) { return kVector * (pitch / kLanes); }
 
   // `zeros` stands in for a row of the block and its border.
   [[gnu::noinline]] static void transform(const Rows& source, const Block block, const Real* zeros,
                                           Real* scratch, const Slots<Arithmetic> slots,
                                           const Arithmetic arithmetic) {
     const TileInputs inputs(source, block, zeros);
-    Real *earlier = scratch, *later = scratch + scratch_size(source.pitch) / 2;
+    Columns columns{scratch + kMiddle * kColumn, scratch, scratch + kTile * kColumn};
     int x = block.columns.begin + 1 - kTile;
     for (int tile = block.tiles.begin - 1; tile < block.tiles.end; ++tile, x += kTile) {
-      inputs.transform_columns(x, later, arithmetic);
+      inputs.transform_columns(x, columns, arithmetic);
       if (tile >= block.tiles.begin) {
         const auto write = [&](Real* to, ptrdiff_t step, ptrdiff_t plane) FASTSR_INLINE {
-          inputs.transform_rows(earlier + (kTile - 2) * kColumn, later, to, step, plane);
+          inputs.transform_rows(columns, to, step, plane);
         };
         arithmetic.store_inputs(slots, tile, write);
       }
-      std::swap(earlier, later);
+      std::swap(columns.first, columns.last);
     }
   }
 
  private:
-  static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2;
-  static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = kTile * kColumn;
+  static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2, kMiddle = kTile - 2;
+  static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = kSide * kColumn;
+
+  struct Columns {
+    Real *first, *middle, *last;
+
+    // Counted from the first that is new.
+    FASTSR_INLINE Real* at(int j) const {
+      return (j < 0 ? first + 2 * kColumn : j < kMiddle ? middle : last - kMiddle * kColumn) +
+             j * kColumn;
+    }
+  };
 
   FASTSR_INLINE TileInputs(const Rows& source, const Block& block, const Real* zeros)
       : vectors_(source.pitch / kLanes),
@@ -49,20 +60,20 @@ class TileInputs {
 
   // Pixels that are not held count as zeros: they are the padding, or only feed outputs past the
   // end of the strip.
-  FASTSR_INLINE void transform_columns(int x, Real* half, const Arithmetic& arithmetic) const {
+  FASTSR_INLINE void transform_columns(int x, Columns columns, const Arithmetic& arithmetic) const {
     const int begin = std::clamp(held_.begin - x, 0, kTile);
     const int end = std::clamp(held_.end - x, begin, kTile);
     if (end - begin < kTile) [[unlikely]] {
       // Of the turn before a block's first tile, only the last two columns are read.
-      if (begin == kTile - 1) clear(half + (kTile - 2) * kColumn);
-      for (int j = end; j < kTile; ++j) clear(half + j * kColumn);
+      if (begin == kTile - 1) clear(columns.last);
+      for (int j = end; j < kTile; ++j) clear(columns.at(j));
     }
     // Loads of several vectors can move their pointers on, but take no offset.
     ptrdiff_t offset = (x + begin - held_.begin) * vectors_ * kLanes;
     const Real* rows[kSide];
     unrolled<kSide>([&](int i) FASTSR_INLINE { rows[i] = rows_[i] + (kAdjacent > 1) * offset; });
     for (int j = begin; j < end; ++j) {
-      Real* column = half + j * kColumn;
+      Real* column = columns.at(j);
       int channel = 0;
       const auto next = [&](auto count) FASTSR_INLINE {
         Floats pixels[kSide][count];
@@ -96,16 +107,14 @@ class TileInputs {
   }
 
   // Positions are `step` apart, and vectors of channels `plane`.
-  FASTSR_INLINE void transform_rows(const Real* shared, const Real* own, Real* to, ptrdiff_t step,
-                                    ptrdiff_t plane) const {
+  FASTSR_INLINE void transform_rows(Columns from, Real* to, ptrdiff_t step, ptrdiff_t plane) const {
     for (ptrdiff_t left = vectors_; left; --left) {
       repeated<kSide / kAdjacent, kNarrowVectors>([&](int turn) FASTSR_INLINE {
         const int first = turn * kAdjacent;
         Floats columns[kSide][kAdjacent];
         unrolled<kSide * kAdjacent>([&](int k) FASTSR_INLINE {
           const int j = k / kAdjacent, i = k % kAdjacent;
-          const Real* const column = j < 2 ? shared + j * kColumn : own + (j - 2) * kColumn;
-          columns[j][i] = load(column + (first + i) * kLanes);
+          columns[j][i] = load(from.at(j - 2) + (first + i) * kLanes);
         });
         unrolled<kAdjacent>([&](int i) FASTSR_INLINE {
           ToomCook<kTile>::transform_input([&](int j) FASTSR_INLINE { return columns[j][i]; },
@@ -114,7 +123,9 @@ class TileInputs {
                                            });
         });
       });
-      shared = opaque(shared + kVector), own = opaque(own + kVector), to = opaque(to + plane);
+      from = {opaque(from.first + kVector), opaque(from.middle + kVector),
+              opaque(from.last + kVector)};
+      to = opaque(to + plane);
     }
   }
 
