@@ -15,13 +15,14 @@ FASTSR_INLINE inline void with_depth(int depth, auto body) { body(depth); }
 template <class Word, int kRows, int kVectors>
 struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
   using Sum = Vector<Word>;
-  static constexpr int kChannels = std::is_integral_v<Word> ? 2 : 1;
 
   FASTSR_INLINE void add(const Word* pixels, ptrdiff_t stride, const Word*& weights, int depth) {
     if constexpr (kPairsSteps) {
       if (depth % 2 == 0 && depth >= kLanes) {
-        return add_in_pairs(pixels, stride, weights, depth / 2, [] {});
+        return add_in_pairs(pixels, stride, weights, depth / 2);
       }
+      // Three RGB pixels: with constants, each load serves the three windows that hold it.
+      if (depth == 9 && stride == 3) return add_steps(pixels, 3, weights, Constant<9>{}, [] {});
     }
     add_steps(pixels, stride, weights, depth, [] {});
   }
@@ -29,10 +30,12 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
   FASTSR_INLINE void multiply(const Word* pixels, ptrdiff_t stride, const Word* weights, int depth,
                               Lookahead& lookahead) {
     constexpr int kSteps = kLanes / kChannels;
-    if constexpr (kPairsSteps) {
-      if (depth == kSteps) {
-        return add_in_pairs(pixels, kSteps, weights, Constant<kSteps / 2>{}, lookahead.next());
+    // So short a product would be held up by its prefetches.
+    if (kVectors == 1 && depth == kSteps) {
+      if constexpr (kPairsSteps) {
+        return add_in_pairs(pixels, kSteps, weights, Constant<kSteps / 2>{});
       }
+      return add_steps(pixels, kSteps, weights, Constant<kSteps>{}, [] {});
     }
     for (; depth > 0; depth -= kSteps, pixels += stride) {
       add_steps(pixels, kSteps, weights, std::min(depth, kSteps), lookahead.next());
@@ -40,22 +43,16 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
   }
 
  private:
+  static constexpr int kChannels = std::is_integral_v<Word> ? 2 : 1;
+
   // Integer products are too quick to repay its shuffles.
   static constexpr bool kPairsSteps = kVectors == 1 && kLanes == 16 && kChannels == 1;
 
-  FASTSR_INLINE static Sum add_product(Sum sum, Sum pixel, Sum weights) {
-    if constexpr (kChannels == 1) {
-      return sum + pixel * weights;
-    } else {
-      return add_pair_products(sum, weights, pixel);
-    }
-  }
-
-  // Calls meanwhile() once for each input channel.
+  // Calls meanwhile() once for each input channel. A constant depth is unrolled.
+  template <class Depth>
   FASTSR_INLINE void add_steps(const Word* pixels, ptrdiff_t stride, const Word*& weights,
-                               int depth, auto meanwhile) {
-    const Word* const end = pixels + depth;
-    do {
+                               Depth depth, auto meanwhile) {
+    const auto add_step = [&](int) FASTSR_INLINE {
       Sum step[kVectors];
       unrolled<kVectors>([&](auto v) FASTSR_INLINE {
         step[v] = load<Sum>(weights + v * kLanes);
@@ -63,11 +60,23 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
           __builtin_prefetch(weights + v * kLanes + kWeightsAhead);
       });
       this->for_each([&](Sum& sum, int row, int c) FASTSR_INLINE {
-        sum = add_product(sum, splat(load<Word>(pixels + row * stride)), step[c / kLanes]);
+        const Sum pixel = splat(load<Word>(pixels + row * stride));
+        if constexpr (kChannels == 1) {
+          sum += pixel * step[c / kLanes];
+        } else {
+          sum = add_pair_products(sum, step[c / kLanes], pixel);
+        }
       });
-      weights += kVectors * kLanes;
+      ++pixels, weights += kVectors * kLanes;
       unrolled<kChannels>([&](int) FASTSR_INLINE { meanwhile(); });
-    } while (++pixels != end);
+    };
+    if constexpr (std::is_class_v<Depth>) {
+      unrolled<Depth::value>(add_step);
+    } else {
+      const Word* const end = pixels + depth;
+      do add_step(0);
+      while (pixels != end);
+    }
   }
 
   // With one vector of outputs, a load for each product would be the limit. Here a load spreads two
@@ -75,7 +84,7 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
   // twice. A constant count of pairs is unrolled, and replaces the sums.
   template <class Count>
   FASTSR_INLINE void add_in_pairs(const Word* pixels, ptrdiff_t stride, const Word*& weights,
-                                  Count pairs, auto meanwhile) {
+                                  Count pairs) {
     constexpr Sum kNothing = -Sum{};  // Adding a negative zero costs no instruction.
     Sum halves[kRows][2];
     unrolled<2 * kRows>([&](int i) FASTSR_INLINE { halves[i / 2][i % 2] = kNothing; });
@@ -86,11 +95,9 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
           shuffle<[](int i) { return i / 4 * 4 + i / 2 % 2 + i % 2 * kLanes + 2; }>(a, b);
       unrolled<kRows>([&](int row) FASTSR_INLINE {
         const Sum pair = splat_pair<Sum>(pixels + row * stride);
-        halves[row][0] = add_product(halves[row][0], pair, low);
-        halves[row][1] = add_product(halves[row][1], pair, high);
+        halves[row][0] += pair * low, halves[row][1] += pair * high;
       });
       pixels += 2, weights += 2 * kLanes;
-      meanwhile(), meanwhile();
     };
     if constexpr (std::is_class_v<Count>) {
       unrolled<Count::value>(add_pair);

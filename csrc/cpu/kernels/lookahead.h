@@ -38,16 +38,22 @@ class Lookahead {
     if (count_ < kCapacity && !bytes.empty()) stretches_[count_++] = {begin, begin + bytes.size()};
   }
 
-  // A function to call up to kLanes times, each of which prefetches a vector.
-  FASTSR_INLINE auto next() {
+  // To call up to kLanes times, each of which prefetches a vector.
+  struct Piece {
+    uintptr_t address;
+
+    // Unless this is inlined first, GCC takes a prefetch for no effect and drops the call.
+    FASTSR_INLINE void operator()() {
+      __builtin_prefetch(reinterpret_cast<const void*>(address));
+      address += sizeof(Floats);
+    }
+  };
+
+  FASTSR_INLINE Piece next() {
     if (present_.begin >= present_.end) {
       present_ = taken_ < count_ ? stretches_[taken_++] : Stretch{uintptr_t(this), 0};
     }
-    const uintptr_t piece = std::exchange(present_.begin, present_.begin + kLanes * sizeof(Floats));
-    return [address = piece]() mutable {
-      __builtin_prefetch(reinterpret_cast<const void*>(address));
-      address += sizeof(Floats);
-    };
+    return {std::exchange(present_.begin, present_.begin + kLanes * sizeof(Floats))};
   }
 
  private:

@@ -107,7 +107,7 @@ class WinogradConv : public Kernel {
 
   bool is_worth_prefetching(const Job& job) const {
     const size_t bytes = sizeof(Real) * in_pitch_ * job.own.size[kRows] * job.own.size[kColumns];
-    return !kNarrowVectors && bytes > private_cache_bytes() / 3;
+    return !kNarrowVectors && group_size() > kPlane && bytes > private_cache_bytes() / 3;
   }
 
   // What the batch's outputs will touch, and then the inputs of the next batch.
