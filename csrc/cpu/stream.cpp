@@ -12,7 +12,7 @@ constexpr int kMinStripWidth = 256;
 
 // A thread's share of one band of the widest value: large enough to repay fetching a layer's
 // weights, small enough that the next layer finds it in cache.
-constexpr int64_t kBandBytesPerThread = 3 << 20;
+constexpr int64_t kMinBandBytes = 3 << 18, kMaxBandBytes = 3 << 20, kBandToWeights = 12;
 constexpr int kMaxBandThreads = 8;
 constexpr int kMaxSlabs = 16, kMinSlabSteps = 3;
 constexpr size_t kWeightBytesToPrefetch = 100'000;  // Fewer arrive soon enough.
@@ -93,8 +93,11 @@ Stream::Stream(const Isa& isa, const Plan& plan, const std::vector<Size>& sizes,
 int Stream::band_height(int width, int threads) const {
   const int64_t row_bytes =
       int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * isa_.number_size;
-  const int height = round_up(
-      ceil_div(kBandBytesPerThread * std::min(threads, kMaxBandThreads), row_bytes), kBandStep);
+  size_t weights = 0;
+  for (const Kernel* kernel : kernels_) weights = std::max(weights, kernel->weights().size());
+  const auto share = std::clamp<int64_t>(kBandToWeights * weights, kMinBandBytes, kMaxBandBytes);
+  const int height =
+      round_up(ceil_div(share * std::min(threads, kMaxBandThreads), row_bytes), kBandStep);
   return round_up(ceil_div(sizes_[0][kRows], ceil_div(sizes_[0][kRows], height)), kBandStep);
 }
 
