@@ -32,9 +32,13 @@ class WinogradConv : public Kernel {
   }
 
   int task_count(const Job& job) const override {
-    const int batches = ceil_div(Tiles<kTile>(job).count(), batch_size_);
-    const double cycles = batch_size_ * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
-    return std::clamp<double>(batches * cycles / kTaskCycles, 1, batches);
+    // A batch each, unless they would be too few to share out evenly.
+    constexpr int kEnoughTasks = 16;
+    const int tiles = Tiles<kTile>(job).count();
+    const int most =
+        std::clamp(kEnoughTasks, ceil_div(tiles, batch_size_), ceil_div(tiles, kTileRows));
+    const double cycles = tiles * (weights_.bytes() / sizeof(Floats) / 2 + 8.0 * kPositions);
+    return std::clamp<double>(cycles / kTaskCycles, 1, most);
   }
 
   void run(const Job& job, int task, int task_count, Buffer& buffer) const override {
