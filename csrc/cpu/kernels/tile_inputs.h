@@ -9,26 +9,26 @@ namespace fastsr::cpu::FASTSR_ISA {
 // It goes down the columns and then along the rows. A tile's last two columns are the next one's
 // first, so that it takes only kTile new ones.
 //
-// The scratch is [vector of channels][column][row]: a tile's middle columns, and two places that
-// take turns to hold its last two. Any larger, and the rows and slots would push it out of cache.
+// Each half of the scratch is [vector of channels][four columns][row]. In the first, two places
+// take turns to hold a tile's last two columns; the second is for its middle ones. Any larger, and
+// the rows and slots would push it out of the first-level cache.
 template <class Arithmetic>
 class TileInputs {
  public:
-  static constexpr size_t scratch_size(int pitch) { return kVector * (pitch / kLanes); }
+  static constexpr size_t scratch_size(int pitch) { return 2 * kVector * (pitch / kLanes); }
 
   // `zeros` stands in for a row of the block and its border.
   [[gnu::noinline]] static void transform(const Rows& source, const Block block, const Real* zeros,
                                           Real* scratch, const Slots<Arithmetic> slots,
                                           const Arithmetic arithmetic) {
     const TileInputs inputs(source, block, zeros);
-    Columns columns{scratch + kMiddle * kColumn, scratch, scratch + kTile * kColumn};
+    Columns columns{scratch, scratch + scratch_size(source.pitch) / 2, scratch + 2 * kColumn};
     int x = block.columns.begin + 1 - kTile;
     for (int tile = block.tiles.begin - 1; tile < block.tiles.end; ++tile, x += kTile) {
       inputs.transform_columns(x, columns, arithmetic);
       if (tile >= block.tiles.begin) {
-        const auto write = [&](Real* to, ptrdiff_t step, ptrdiff_t plane) FASTSR_INLINE {
-          inputs.transform_rows(columns, to, step, plane);
-        };
+        const auto write = [&](Real* to, ptrdiff_t step, ptrdiff_t plane)
+                               FASTSR_INLINE { inputs.transform_rows(columns, to, step, plane); };
         arithmetic.store_inputs(slots, tile, write);
       }
       std::swap(columns.first, columns.last);
@@ -37,15 +37,16 @@ class TileInputs {
 
  private:
   static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2, kMiddle = kTile - 2;
-  static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = kSide * kColumn;
+  static constexpr ptrdiff_t kColumn = kSide * kLanes, kVector = 4 * kColumn;
+  static_assert(kMiddle <= 4);
 
   struct Columns {
     Real *first, *middle, *last;
 
     // Counted from the first that is new.
     FASTSR_INLINE Real* at(int j) const {
-      return (j < 0 ? first + 2 * kColumn : j < kMiddle ? middle : last - kMiddle * kColumn) +
-             j * kColumn;
+      if (j < 0) return first + (j + 2) * kColumn;
+      return (j < kMiddle ? middle : last - kMiddle * kColumn) + j * kColumn;
     }
   };
 
