@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from fastsr.evaluation.metrics import luma, psnr
 from fastsr.training.batches import Pair
+from fastsr.training.feed import STOP_SIGNALS, feed
 from fastsr.training.monitor import Monitor
 from fastsr.training.run import write_checkpoint
 from fastsr.training.trainer import Trainer
@@ -21,7 +20,6 @@ from fastsr.training.trainer import Trainer
 _VALIDATIONS = 20
 _PERFECT_DB = 100  # one infinite score would hide all progress
 _CHECKPOINT_SECONDS = 120
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -30,6 +28,8 @@ class Interrupted(KeyboardInterrupt):
 
 def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, workers: int) -> None:
     recipe, batches, processes = trainer.recipe, trainer.batches, trainer.processes
+    if trainer.finished:
+        return
     on_plateau = recipe.schedule == "plateau"
     interval = batches.steps_per_epoch if on_plateau else max(batches.steps // _VALIDATIONS, 100)
     monitor = Monitor(folder, trainer.step, batches.steps) if processes.rank == 0 else None
@@ -45,7 +45,7 @@ def run_to_end(trainer: Trainer, validation: Sequence[Pair], folder: Path, worke
     with (
         closing(monitor) if monitor else ExitStack(),
         on_stop_signals(stop.set),
-        _remaining_batches(trainer, workers) as remaining,
+        feed(batches, trainer.step, processes.device, workers) as remaining,
     ):
         if trainer.step == 0:
             processes.from_first(validate)
@@ -79,32 +79,6 @@ def _score(result: Tensor, target: Tensor, border: int) -> float:
 def on_stop_signals(action: Callable[[], None]) -> Iterator[None]:
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            for number in _STOP_SIGNALS:
+            for number in STOP_SIGNALS:
                 restore.callback(signal.signal, number, signal.signal(number, lambda *_: action()))
         yield
-
-
-@contextmanager
-def _remaining_batches(trainer: Trainer, workers: int) -> Iterator[Iterator[list[Tensor]]]:
-    loader = DataLoader(
-        trainer.batches,
-        batch_size=None,
-        sampler=() if trainer.finished else range(trainer.step, trainer.batches.steps),
-        num_workers=workers,
-        # Forked workers share the mapped pictures; spawned ones would each get a copy.
-        multiprocessing_context="fork" if workers else None,
-        worker_init_fn=_leave_signals_to_parent,
-        pin_memory=trainer.processes.device.type == "cuda",
-    )
-    batches: Any = iter(loader)
-    try:
-        yield batches
-    finally:
-        if workers:  # they ignore the SIGTERM that would end them at exit
-            batches._shutdown_workers()
-
-
-def _leave_signals_to_parent(worker: int) -> None:
-    """Schedulers and terminals signal the whole group, and a dead worker would abort the step."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)

@@ -30,20 +30,21 @@ def patch_rmse(result: Tensor, target: Tensor) -> Tensor:
     error = result - target
     power = error.square().mean((1, 2, 3))
     if error.shape[1] == 3:
-        luma = (error * error.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1)
+        red, green, blue = error.unbind(1)
+        luma = 0.299 * red + 0.587 * green + 0.114 * blue
         power = 0.25 * power + 0.75 * luma.square().mean((1, 2))
-    return (power + 1e-5).sqrt().mean() + _blemishes(result, target)
+    return (power + 1e-5).sqrt().mean() + _blemishes(error, target)
 
 
-def _blemishes(result: Tensor, target: Tensor) -> Tensor:
+def _blemishes(error: Tensor, target: Tensor) -> Tensor:
     """Visible errors in patches of one colour.
 
     Zero padding tints the corners of a flat picture: plain to the eye, but too few pixels to move
     a mean.
     """
-    flat = (target == target[..., :1, :1]).flatten(1).all(1)
-    visible = (255 * (result[flat] - target[flat]).abs() - 0.5).relu()
-    return 1e-4 * ((visible.square().sum((1, 2, 3)) + 16).sqrt() - 4).sum() / len(target)
+    flat = (target == target[..., :1, :1]).all((1, 2, 3))
+    visible = (255 * error.abs() - 0.5).relu().square().sum((1, 2, 3))
+    return 1e-4 * (flat * ((visible + 16).sqrt() - 4)).mean()
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

@@ -31,6 +31,9 @@ class Recipe:
     jitter: int = 0
     """How far a centred patch may stray, so that a small set is not learnt by heart."""
     flips: Literal["mirror", "all"] = "all"
+    views: int = 1
+    """How often a batch is used, each time flipped another way. A GPU takes patches faster than a
+    dozen cores can make them."""
     degradation: Literal["bicubic", "realistic"] = "bicubic"
     candidates: int = 1
     """Of this many places, the one with the most detail is taken."""
@@ -81,6 +84,8 @@ class Recipe:
         for name in ("zoomed", "tilted", "recoloured", "contrasted", "drawings", "patterns", "ema"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+        if not 1 <= self.views <= (most := 8 if self.flips == "all" else 2):
+            raise ValueError(f"views must be from 1 to {most} with these flips, not {self.views}")
         if self.jitter < 0:
             raise ValueError(f"jitter must be at least 0, not {self.jitter}")
         if not self.largest_zoom >= 1:

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastsr.training.replay import Replay
+
 _STATISTICS_EVERY = 4
 _BASIS_EVERY = 64
 _EPSILON = 1e-12
@@ -32,30 +34,45 @@ class Soap(torch.optim.Optimizer):
             by_shape[parameter.shape].append(parameter)
         defaults = {"lr": lr, "betas": betas, "weight_decay": weight_decay, "step": 0}
         super().__init__([{"params": stack} for stack in by_shape.values()], defaults)
+        self._replay = Replay()
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        gradients, factors = [], []
         for group in self.param_groups:
             group["step"] += 1
+            (beta1, beta2), step, rate = group["betas"], group["step"], group["lr"]
+            bias_correction = (1 - beta2**step) ** 0.5 / (1 - beta1**step)
+            factors.append([rate * bias_correction, 1 - rate * group["weight_decay"]])
+            gradients.append(torch.stack([parameter.grad for parameter in group["params"]]))
+        on_device = torch.tensor(factors).to(gradients[0].device, non_blocking=True)
+        self._replay(self._update, on_device, *gradients)
+        for group, gradient in zip(self.param_groups, gradients, strict=True):
+            if gradient.ndim > 2:
+                _follow(gradient.flatten(2), self.state[group["params"][0]], group)
+
+    def _update(self, factors: Tensor, *gradients: Tensor) -> None:
+        """The part of a step that is the same every time."""
+        for group, (rate, decay), gradient in zip(
+            self.param_groups, factors, gradients, strict=True
+        ):
             parameters = group["params"]
             state = self.state[parameters[0]]
-            gradient = torch.stack([parameter.grad for parameter in parameters])
-            if parameters[0].ndim > 1:
+            if gradient.ndim > 2:
                 update = _rotated_adam(gradient.flatten(2), state, group).reshape(gradient.shape)
-                torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_mul_(parameters, decay)
             else:
                 update = _adam(gradient, state, group)
-            torch._foreach_add_(parameters, update.unbind(), alpha=-group["lr"])
+            torch._foreach_sub_(parameters, update.mul_(rate).unbind())
 
 
 def _adam(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> Tensor:
     if "mean" not in state:
         state["mean"], state["power"] = torch.zeros_like(gradient), torch.zeros_like(gradient)
-    (beta1, beta2), step = group["betas"], group["step"]
+    beta1, beta2 = group["betas"]
     mean = state["mean"].lerp_(gradient, 1 - beta1)
     power = state["power"].lerp_(gradient.square(), 1 - beta2)
-    bias_correction = (1 - beta2**step) ** 0.5 / (1 - beta1**step)
-    return power.add(_EPSILON**2).rsqrt_().mul_(mean).mul_(bias_correction)
+    return power.add(_EPSILON**2).rsqrt_().mul_(mean)
 
 
 def _rotated_adam(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> Tensor:
@@ -64,8 +81,11 @@ def _rotated_adam(gradient: Tensor, state: dict[str, Tensor], group: dict[str, A
             state[side] = torch.eye(size, device=gradient.device).repeat(len(gradient), 1, 1)
             state[f"{side}_gram"] = torch.zeros_like(state[side])
     left, right = state["left"], state["right"]
-    update = left @ _adam(left.mT @ gradient @ right, state, group) @ right.mT
+    return left @ _adam(left.mT @ gradient @ right, state, group) @ right.mT
 
+
+def _follow(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> None:
+    """Keep the bases in step with the gradient's statistics."""
     step, beta = group["step"], group["betas"][1]
     starting = step < _BASIS_EVERY
     if starting or step % _STATISTICS_EVERY == 0:
@@ -73,7 +93,6 @@ def _rotated_adam(gradient: Tensor, state: dict[str, Tensor], group: dict[str, A
         state["right_gram"].lerp_(gradient.mT @ gradient, 1 - beta)
     if step % _BASIS_EVERY == 0 or (starting and step.bit_count() == 1):
         _refresh_bases(state)
-    return update
 
 
 def _refresh_bases(state: dict[str, Tensor]) -> None:
@@ -85,7 +104,8 @@ def _refresh_bases(state: dict[str, Tensor]) -> None:
         # The shift leaves directions that no gradient has reached where they are.
         product += old * (1e-6 * strengths.amax(2, keepdim=True) + _EPSILON)
         order = strengths.argsort(dim=2, descending=True, stable=True)
-        state[side] = torch.linalg.qr(product.take_along_dim(order, 2)).Q.contiguous()
-        turn = old.mT @ state[side]
-        for moment, weights in (("mean", turn), ("power", turn.square())):
-            state[moment] = weights.mT @ state[moment] if axis == 1 else state[moment] @ weights
+        new = torch.linalg.qr(product.take_along_dim(order, 2)).Q
+        turn = old.mT @ new
+        old.copy_(new)  # in place, for the replayed update
+        for moment, weights in ((state["mean"], turn), (state["power"], turn.square())):
+            moment.copy_(weights.mT @ moment if axis == 1 else moment @ weights)

@@ -15,6 +15,7 @@ from fastsr.models.base import Model
 from fastsr.training.batches import Batches, Pair, as_batch
 from fastsr.training.losses import LOSSES
 from fastsr.training.processes import Processes
+from fastsr.training.replay import Replay
 from fastsr.training.schedule import Plateau, learning_rate
 from fastsr.training.soap import Soap
 from fastsr.training.start import convolutions
@@ -37,6 +38,7 @@ class Trainer:
             self.parameters, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay
         )
         self.step, self.plateau = 0, Plateau()
+        self._replay = Replay()
 
     @property
     def learning_rate(self) -> float:
@@ -48,28 +50,39 @@ class Trainer:
         return self.step >= self.batches.steps or self.learning_rate < self.recipe.min_learning_rate
 
     def advance(self, inputs: Tensor, targets: Tensor) -> float:
-        """Take a step and return its loss. One that is not finite raises and changes nothing."""
-        recipe, device = self.recipe, self.processes.device
-        seed = np.random.SeedSequence([recipe.seed, 2, self.step, self.processes.rank])
+        """Take a step and return its loss. After one that is not finite, the state is useless."""
+        seed = np.random.SeedSequence([self.recipe.seed, 2, self.step, self.processes.rank])
         torch.manual_seed(seed.generate_state(1)[0])  # for dropout
-        with torch.autocast(device.type, torch.bfloat16, enabled=recipe.precision == "bfloat16"):
-            results = self.network(inputs.to(device, non_blocking=True))
-        loss = LOSSES[recipe.loss](results.float(), targets.to(device, non_blocking=True))
-        self.optimiser.zero_grad()
-        loss.backward()
-        mean_loss = self.processes.mean(loss)
-        norm = nn.utils.clip_grad_norm_(self.parameters, recipe.clip or math.inf, foreach=True)
-        if not math.isfinite(mean_loss + norm):
-            raise ValueError(
-                f"the loss became {mean_loss:.3g} and its gradient {norm:.3g} at step "
-                f"{self.step + 1}; start again with a lower learning rate"
-            )
+        if self.processes.count == 1:
+            loss, norm = self._replay(self._gradients, inputs, targets)
+        else:
+            loss, norm = self._gradients(inputs, targets)
         for group in self.optimiser.param_groups:
             group["lr"] = self.learning_rate
         self.optimiser.step()
         self.step += 1
         self._update_average()
+        mean_loss = self.processes.mean(loss)  # last, since it waits for a GPU
+        if not math.isfinite(mean_loss + norm.item()):
+            raise ValueError(
+                f"the loss became {mean_loss:.3g} and its gradient {norm:.3g} at step "
+                f"{self.step}; start again with a lower learning rate"
+            )
         return mean_loss
+
+    def _gradients(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Leaves them, clipped, in the parameters. Returns the loss and their norm before that."""
+        self.optimiser.zero_grad()
+        loss = self._loss(inputs, targets)
+        loss.backward()
+        largest = self.recipe.clip or math.inf
+        return loss.detach(), nn.utils.clip_grad_norm_(self.parameters, largest, foreach=True)
+
+    def _loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        mixed = self.recipe.precision == "bfloat16"
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=mixed):
+            results = self.network(inputs)
+        return LOSSES[self.recipe.loss](results.float(), targets)
 
     @torch.no_grad()
     def _update_average(self) -> None:
