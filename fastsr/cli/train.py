@@ -33,7 +33,7 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--workers",
     type=click.IntRange(min=0),
-    help="Processes that prepare batches.  [default: 4 beside a GPU, else 0]",
+    help="Processes that prepare batches.  [default: the spare cores beside a GPU, else 0]",
 )
 def command(resume: Path | None, device: str, workers: int | None, **settings: Any) -> None:
     """Train or fine-tune a model.

@@ -26,6 +26,7 @@ from fastsr.training.trainer import Trainer
 
 Folder = str | PathLike[str]
 _LOCK_NAME = ".lock"
+_MOST_WORKERS = 16  # by default; they keep up with an H100
 
 
 def train(
@@ -122,7 +123,8 @@ def _run(
             ready = sum(files.input is not None for files in training)
             print(f"{len(training)} pictures ({ready} with inputs), {len(held_out)} for validation")
         if workers is None:
-            workers = 4 if processes.device.type == "cuda" else 0
+            spare = min((os.cpu_count() or 1) // processes.count - 1, _MOST_WORKERS)
+            workers = max(spare, 1) if processes.device.type == "cuda" else 0
         run_to_end(trainer, validation_pairs(recipe, pictures[len(training) :]), folder, workers)
         result = type(model).from_saved(trainer.average.to_saved(plan.origin, plan.licence))
         if recipe.patterns:

@@ -6,6 +6,7 @@ that removes the tint and moves the results on training patches least.
 """
 
 import itertools
+import math
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from fastsr.runtime.model_file import CHANNELS
 from fastsr.training.batches import Batches
 from fastsr.training.start import convolutions
 
-_PATCH_STEPS = 24
+_PATCHES = 192
 _FLAT_SIDES = (16, 48)  # ESA makes the tint depend a little on the size
 _ROUNDS = 10
 _TOLERANCE = 1.25 / 255
@@ -46,7 +47,7 @@ def level_flat_colours(model: Model, batches: Batches) -> None:
 def _patch_statistics(model: Model, batches: Batches) -> tuple[Tensor, Tensor]:
     """The second moments of what the last convolution reads, and the mean squared error."""
     moments, errors = [], []
-    for step in range(_PATCH_STEPS):
+    for step in range(math.ceil(_PATCHES / batches.recipe.batch)):
         windows, error = _observe(model, *batches[step])
         rows = windows.flatten(0, 2)
         moments.append((rows.T @ rows).double() / len(rows))

@@ -69,6 +69,8 @@ class Recipe:
     ema: float = 0.0
     """The decay of the moving average that is validated and saved; 0 keeps the last weights."""
     precision: Literal["float32", "bfloat16"] = "float32"
+    compiled: bool = False
+    """On a GPU, use `torch.compile`: half a minute at the start saves a quarter of every step."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -164,6 +166,52 @@ _TILTED = replace(_TUNING, steps=52_000, learning_rate=1e-3, tilted=0.8, largest
 _REAL = replace(
     _FAST, steps=10_000, learning_rate=8e-4, zoomed=0.5, tilted=0.6, degradation="realistic"
 )
+_TINY = replace(
+    _FAST.at_scale(2),
+    architecture="Compact",
+    arguments={"channels": 16, "depth": 6},
+    steps=8_000,
+    final_patch=None,
+    learning_rate=3e-3,
+)
+_FACES = Recipe(
+    architecture="PRCN",
+    scale=4,
+    start="interpolation",
+    steps=14_000,
+    batch=8,
+    patch=128,
+    centred=True,
+    jitter=12,
+    flips="mirror",
+    loss="patch-rmse",
+    optimiser="soap",
+    learning_rate=1e-3,
+    betas=(0.95, 0.99),
+    weight_decay=0.02,
+    schedule="linear",
+    ema=0.99,
+)
+_GPU = replace(
+    _TILTED,
+    steps=50_000,
+    batch=64,
+    patch=192,
+    final_patch=None,
+    views=4,
+    zoomed=0.7,
+    tilted=0.5,
+    recoloured=0.1,
+    contrasted=0.15,
+    drawings=0.02,
+    patterns=0.03,
+    learning_rate=1.2e-3,
+    precision="bfloat16",
+    compiled=True,
+)
+_GPU_X2 = replace(
+    _GPU, scale=2, steps=16_000, batch=32, patch=128, zoomed=0.4, tilted=0.25, learning_rate=8e-4
+)
 
 RECIPES = {
     "reprfn-x4": _FAST,
@@ -187,32 +235,15 @@ RECIPES = {
     "reprfn-x2": replace(_FAST, steps=8_000, learning_rate=5e-4).at_scale(2),
     "real-x4": replace(_REAL, steps=6_000),
     "real-x2": _REAL.at_scale(2),
-    "tiny-x2": replace(
-        _FAST.at_scale(2),
-        architecture="Compact",
-        arguments={"channels": 16, "depth": 6},
-        steps=8_000,
-        final_patch=None,
-        learning_rate=3e-3,
-    ),
-    "prcn-x4": Recipe(
-        architecture="PRCN",
-        scale=4,
-        start="interpolation",
-        steps=14_000,
-        batch=8,
-        patch=128,
-        centred=True,
-        jitter=12,
-        flips="mirror",
-        loss="patch-rmse",
-        optimiser="soap",
-        learning_rate=1e-3,
-        betas=(0.95, 0.99),
-        weight_decay=0.02,
-        schedule="linear",
-        ema=0.99,
-    ),
+    "tiny-x2": _TINY,
+    "prcn-x4": _FACES,
+    "gpu-reprfn-x4": _GPU,
+    "gpu-reprfn-x3": replace(_GPU, steps=13_000, learning_rate=8e-4).at_scale(3),
+    "gpu-reprfn-x2": _GPU_X2,
+    "gpu-real-x4": replace(_GPU, steps=11_000, learning_rate=8e-4, degradation="realistic"),
+    "gpu-real-x2": replace(_GPU_X2, steps=14_000, degradation="realistic"),
+    "gpu-tiny-x2": replace(_TINY, steps=22_000, batch=64, patch=96, views=4, patterns=0.03),
+    "gpu-prcn-x4": replace(_FACES, steps=11_000, batch=64, views=2, precision="bfloat16"),
     "paper-reprfn-x4": _REPRFN_PAPER,
     "paper-reprfn-x3": replace(_REPRFN_PAPER, scale=3),
     "paper-reprfn-x2": replace(_REPRFN_PAPER, scale=2),

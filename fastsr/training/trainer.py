@@ -15,6 +15,7 @@ from fastsr.models.base import Model
 from fastsr.training.batches import Batches, Pair, as_batch
 from fastsr.training.losses import LOSSES
 from fastsr.training.processes import Processes
+from fastsr.training.recipes import Recipe
 from fastsr.training.replay import Replay
 from fastsr.training.schedule import Plateau, learning_rate
 from fastsr.training.soap import Soap
@@ -39,6 +40,8 @@ class Trainer:
         )
         self.step, self.plateau = 0, Plateau()
         self._replay = Replay()
+        compiled = recipe.compiled and processes.device.type == "cuda"
+        self._loss = torch.compile(_loss, dynamic=False) if compiled else _loss
 
     @property
     def learning_rate(self) -> float:
@@ -73,16 +76,10 @@ class Trainer:
     def _gradients(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Leaves them, clipped, in the parameters. Returns the loss and their norm before that."""
         self.optimiser.zero_grad()
-        loss = self._loss(inputs, targets)
+        loss = self._loss(self.network, self.recipe, inputs, targets)
         loss.backward()
         largest = self.recipe.clip or math.inf
         return loss.detach(), nn.utils.clip_grad_norm_(self.parameters, largest, foreach=True)
-
-    def _loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        mixed = self.recipe.precision == "bfloat16"
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=mixed):
-            results = self.network(inputs)
-        return LOSSES[self.recipe.loss](results.float(), targets)
 
     @torch.no_grad()
     def _update_average(self) -> None:
@@ -115,6 +112,12 @@ class Trainer:
         self.model.load_state_dict(state["model"])
         self.average.load_state_dict(state["params_ema"])
         self.optimiser.load_state_dict(state["optimiser"])
+
+
+def _loss(network: nn.Module, recipe: Recipe, inputs: Tensor, targets: Tensor) -> Tensor:
+    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=recipe.precision == "bfloat16"):
+        results = network(inputs)
+    return LOSSES[recipe.loss](results.float(), targets)
 
 
 def _in_float32(conv: nn.Conv2d) -> Callable[..., Tensor]:

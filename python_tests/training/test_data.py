@@ -13,6 +13,7 @@ from fastsr.evaluation.metrics import psnr
 from fastsr.runtime.resampling import shrink
 from fastsr.training.batches import Batches
 from fastsr.training.degradations import realistic
+from fastsr.training.feed import feed
 from fastsr.training.layout import Files, split
 from fastsr.training.pictures import Picture, load_pictures
 from fastsr.training.processes import Processes
@@ -91,6 +92,25 @@ def test_tilted_patches_lie_inside_their_picture_at_any_angle_that_fits(width, w
     assert np.hypot(down, across) == pytest.approx(1, abs=0.02)
     tilts = 45 - np.abs(np.degrees(np.arctan2(down, across)) % 90 - 45)
     assert tilts.max() == pytest.approx(widest_tilt, abs=2)
+
+
+@pytest.mark.parametrize(("flips", "views"), [("all", 8), ("mirror", 2)])
+def test_a_batch_comes_back_in_each_of_its_views_wherever_the_run_starts(photo, flips, views):
+    recipe = small("tiny-x2", flips=flips, views=views, steps=16 * views + 3)
+    batches = Batches(recipe, [Picture(photo)], "rgb", ALONE)
+
+    def steps_from(start):
+        with feed(batches, start, torch.device("cpu"), 0) as steps:
+            return [[part.numpy().tobytes() for part in step] for step in steps]
+
+    steps = steps_from(0)
+    assert len(steps) == recipe.steps and steps_from(21) == steps[21:]
+    expected = {
+        tuple(part.flip(mirror).rot90(turns, (2, 3)).numpy().tobytes() for part in batches[5])
+        for mirror in ([], [3])
+        for turns in range(views // 2)
+    }
+    assert set(map(tuple, steps[5::16])) == expected
 
 
 def test_an_epoch_visits_every_picture_once():

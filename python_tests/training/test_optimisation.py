@@ -78,6 +78,8 @@ def test_the_interpolating_start_is_bilinear_at_any_scale(scale):
         {"learning_rate": 0},
         {"jitter": -1},
         {"largest_zoom": 0.5},
+        {"views": 9},
+        {"views": 3, "flips": "mirror"},
     ],
 )
 def test_a_recipe_names_its_wrong_field(change):

@@ -93,8 +93,9 @@ def optimiser_clocks(checkpoint):
         (small("real-x2", drawings=0.2, patterns=0.2), signal.SIGTERM, 0),
         (small("paper-reprfn-x4", precision="bfloat16"), signal.SIGINT, 0),
         (small("paper-prcn", repeats=1, halve_after=1), signal.SIGTERM, 1),
+        (small("gpu-tiny-x2", steps=70), signal.SIGTERM, 0),
     ],
-    ids=["soap", "bfloat16", "dropout and a loader process"],
+    ids=["soap", "bfloat16", "dropout and a loader process", "views"],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(
     recipe, number, workers, photos, tmp_path, signal_at
