@@ -19,6 +19,7 @@ from fastsr.export.trial import agreement
 from python_tests.benchmarks.timing import samples, wait_until_idle
 
 ROUNDS = 5
+SURE_ROUNDS = 2  # so that one slow spell of the machine puts no peer out
 TURN_SECONDS = 0.03
 ENOUGH_SECONDS = 1.5  # a contender timed this long, in three calls or more, takes no more turns
 OUT_OF_REACH = 1.4  # times the best of its kind; such a peer takes no more turns either
@@ -87,8 +88,8 @@ class Track:
         disputed = any(reason.startswith("WrongResult") for reason in absent.values())
         assert not disputed or not all(c.is_ours for c in times), absent
 
-        for _ in range(ROUNDS):
-            for contender in [c for c in times if _needs_a_turn(c, times)]:
+        for number in range(ROUNDS):
+            for contender in [c for c in times if number < SURE_ROUNDS or _needs_a_turn(c, times)]:
                 times[contender] += ask(contender, _take_turn, contenders.index(contender), turn)
         for key in list(self._processes):
             self.ask(key, _release)
@@ -124,8 +125,6 @@ def best_by_name(results):
 
 def _needs_a_turn(contender, times):
     own = times[contender]
-    if not own:
-        return True
     if len(own) > 2 and sum(own) > ENOUGH_SECONDS:
         return False
     rivals = [c for c in times if not c.is_ours and c.sixteen_bit <= contender.sixteen_bit]
