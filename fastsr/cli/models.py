@@ -12,4 +12,4 @@ def command() -> None:
         rows.append((name, f"×{entry.scale}", weights, entry.licence, entry.purpose))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

@@ -116,14 +116,14 @@ def _format_of_output_file(
     return named
 
 
-def _run(plan: "Plan") -> None:
+def _run(plan: Plan) -> None:
     from fastsr.media.pipeline import DiskFull, run_jobs
 
     starts = list(accumulate((job.header.pixels for job in plan.jobs), initial=0))
     pixels_before = dict(zip((job.source for job in plan.jobs), starts, strict=False))
     bar, written = Bar(total=starts[-1], bar_format=_BAR, miniters=1), 0
 
-    def progress(job: "Job", share: float) -> None:
+    def progress(job: Job, share: float) -> None:
         bar.show(pixels_before[job.source] + int(share * job.header.pixels), starts[-1])
 
     try:
@@ -145,11 +145,11 @@ def _run(plan: "Plan") -> None:
     _summarise(plan, f"{written} written")
 
 
-def _describe(job: "Job") -> str:
+def _describe(job: Job) -> str:
     return f"{job.source} -> {job.target} ({job.size[0]}×{job.size[1]})"
 
 
-def _summarise(plan: "Plan", outcome: str) -> None:
+def _summarise(plan: Plan, outcome: str) -> None:
     for source, cause in plan.failures:
         say(f"Error: {source}: {cause}", err=True)
     counts = {

@@ -42,7 +42,7 @@ class Metadata:
     """Chunks of comments, which libvips would label as Latin-1 whatever their script."""
 
     @classmethod
-    def of(cls, image: pyvips.Image, png: BinaryIO | None) -> "Metadata":
+    def of(cls, image: pyvips.Image, png: BinaryIO | None) -> Metadata:
         names = (name for name in image.get_fields() if name.startswith(_KEPT))
         fields = {name: (image.get_typeof(name), image.get(name)) for name in names}
         turned = field(image, "orientation", 1) >= 5

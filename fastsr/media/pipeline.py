@@ -23,9 +23,7 @@ class DiskFull(OSError):
     """Every later picture would fail in the same way."""
 
 
-def run_jobs(
-    jobs: Sequence[Job], progress: Callable[[Job, float], object]
-) -> Generator[Outcome, None, None]:
+def run_jobs(jobs: Sequence[Job], progress: Callable[[Job, float], object]) -> Generator[Outcome]:
     """Yield each job when it has ended, with the cause if it failed."""
     if not jobs:
         return

@@ -77,12 +77,12 @@ def read_picture(path: Path, header: Header) -> Picture:
             image = image.icc_transform(
                 "srgb", embedded=True, input_profile="cmyk", intent="perceptual", depth=depth
             )
-        frames = np.frombuffer(image.write_to_memory(), header.dtype)
+        values = np.frombuffer(image.write_to_memory(), header.dtype)
         # libvips looks for libjpeg's warnings before each strip, and so never for the last one's.
         if format == JPEG and "Corrupt JPEG data" in (messages := pyvips.Error("")).detail:
             raise messages
         metadata = Metadata.of(image, file if format == PNG else None)
-    frames = frames.reshape(header.frames, -1, image.width, header.channels)
+    frames = values.reshape(header.frames, -1, image.width, header.channels)
     return Picture(_upright(frames, field(image, "orientation", 1)), metadata)
 
 

@@ -104,7 +104,12 @@ class _Tiff:
         """Whether every strip and tile is there, or new directories would pass for pixels."""
         for page in pages:
             for places, lengths in _PIXEL_TAGS:
-                ends = map(operator.add, self.numbers(page, places), self.numbers(page, lengths))
+                ends = map(
+                    operator.add,
+                    self.numbers(page, places),
+                    self.numbers(page, lengths),
+                    strict=False,
+                )
                 if max(ends, default=0) > self.size:
                     return False
         return True

@@ -12,7 +12,7 @@ _TRIAL_SIZE = 48, 96  # small, yet enough for a few pools and strides
 _TOLERANCE = {torch.float16: 0.02, torch.bfloat16: 0.1}  # of the result's largest value
 
 
-def accelerate(module: nn.Module) -> "Accelerated":
+def accelerate(module: nn.Module) -> Accelerated:
     """Return a module in eval mode that shares the weights of `module` and runs on the engine.
 
     Raises ValueError, naming the layer, if the engine cannot compute what `module` does.
@@ -45,7 +45,7 @@ class Accelerated(nn.Module):
         self.training = False
         self._dispatcher = Dispatcher()
 
-    def train(self, mode: bool = True) -> "Accelerated":
+    def train(self, mode: bool = True) -> Accelerated:
         self.original.train(mode)
         return super().train(mode)
 

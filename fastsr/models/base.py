@@ -4,7 +4,7 @@ import copy
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,8 +17,6 @@ from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
 from fastsr.runtime.model_file import CHANNELS, LIMITS, WEIGHTS_NAME, Colour, SavedModel, listed
 from fastsr.runtime.sources import Source, open_model
-
-M = TypeVar("M", bound="Model")
 
 LARGEST_SIZE = 1024
 """No width or depth is larger. Files choose them, and each layer takes time to build."""
@@ -68,7 +66,7 @@ class Model(nn.Module):
         result = None if self.training else self._dispatcher(self, x)
         return self.layers(x) if result is None else result
 
-    def fuse(self: M) -> M:
+    def fuse(self) -> Self:
         """A copy in the deployed form: each set of branches merged into one convolution."""
         fused = copy.deepcopy(self)
         for name, module in list(fused.named_modules()):
@@ -106,7 +104,7 @@ class Model(nn.Module):
             card.write_text(_CARD.format(model=saved), encoding="utf-8")
 
     @classmethod
-    def from_pretrained(cls: type[M], source: Source) -> M:
+    def from_pretrained(cls, source: Source) -> Self:
         """The model at `source`: fused, in eval mode, on the CPU."""
         saved = open_model(source)
         if saved.architecture not in [base.__name__ for base in cls.__mro__]:
@@ -114,14 +112,14 @@ class Model(nn.Module):
         return cls.from_saved(saved)
 
     @classmethod
-    def from_saved(cls: type[M], saved: SavedModel) -> M:
+    def from_saved(cls, saved: SavedModel) -> Self:
         state = {name: torch.from_numpy(weight) for name, weight in saved.weights.items()}
         model = cls.from_state(saved.config, state)
         model.origin, model.licence = saved.origin, saved.licence
         return model
 
     @classmethod
-    def from_state(cls: type[M], config: dict[str, Any], state: dict[str, Tensor]) -> M:
+    def from_state(cls, config: dict[str, Any], state: dict[str, Tensor]) -> Self:
         """Build `cls(**config)` in eval mode round a float32 copy of `state`, which must fit."""
         model = cls._outline(config)
         state = {name: value.to(torch.float32, copy=True) for name, value in state.items()}
@@ -130,7 +128,7 @@ class Model(nn.Module):
         return model.eval()
 
     @classmethod
-    def _outline(cls: type[M], config: dict[str, Any]) -> M:
+    def _outline(cls, config: dict[str, Any]) -> Self:
         """The layers without values, which costs no memory and no random numbers."""
         try:
             with torch.device("meta"):

@@ -32,6 +32,7 @@ _SIGNATURES: dict[type[Model], str] = {
 ARCHITECTURES = {architecture.__name__: architecture for architecture in _SIGNATURES}
 _WRAPPERS = ("params_ema", "params-ema", "params", "net", "state_dict", "model_state_dict", "model")
 _PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")  # left by DataParallel and torch.compile
+_OLD_FORMAT = torch.serialization.MAGIC_NUMBER.to_bytes(10, "little")
 
 
 def load(source: Source) -> Model:
@@ -124,6 +125,11 @@ def _last_index(state: State, pattern: str) -> int:
 
 
 def _deserialise(content: bytes) -> Any:
+    if _OLD_FORMAT in content[:32]:
+        raise ValueError(
+            "it is in torch's format from before 1.6, which cannot be read without running its "
+            "code; if you trust it, torch.load it with weights_only=False and torch.save it again"
+        )
     try:
         if is_safetensors(content):
             return safetensors.torch.load(content)

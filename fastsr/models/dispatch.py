@@ -44,7 +44,7 @@ class Dispatcher:
             return None
         if torch.compiler.is_compiling():
             return _run_while_compiling(module, x)
-        # A TorchScript trace is for runtimes without our op, and torch.func has no rules for it.
+        # A traced export is for runtimes without our op, and torch.func has no rules for it.
         if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
             return None
         snapshot = self._snapshot
@@ -84,7 +84,10 @@ class _Snapshot:
         return (
             vars(module) is self.own_attributes
             and _fastsr.tables_hold(self.tables, self.items)
-            and all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in self.lists)
+            and all(
+                len(a) == len(b) and all(map(operator.is_, a, b, strict=True))
+                for a, b in self.lists
+            )
             and all(torch.equal(*pair) for pair in self.constants)
         )
 

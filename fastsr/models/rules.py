@@ -31,12 +31,12 @@ class Value:
     nodes: list[g.Node]
     index: int
 
-    def then(self, primitive: Any, *others: "Value", **fields: Any) -> "Value":
+    def then(self, primitive: Any, *others: Value, **fields: Any) -> Value:
         self.nodes.append(primitive(tuple(v.index for v in (self, *others)), **fields))
         return Value(self.nodes, len(self.nodes))
 
     @property
-    def shape(self) -> tuple["Extent", ...]:
+    def shape(self) -> tuple[Extent, ...]:
         return tuple(Extent(self.index, axis) for axis in range(4))
 
 

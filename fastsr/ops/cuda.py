@@ -70,7 +70,7 @@ def _arithmetic(x: Tensor, dtype: torch.dtype, fast: bool) -> Arithmetic:
 @lru_cache(maxsize=256)
 def _network(
     text: str, layouts: tuple[_Layout, ...], arithmetic: Arithmetic, device: int
-) -> "_fastsr_cuda.StreamNetwork":
+) -> _fastsr_cuda.StreamNetwork:
     import _fastsr_cuda
 
     graph = Graph.from_json(text)

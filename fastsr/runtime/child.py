@@ -8,14 +8,12 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
 
 
-def in_child(function: Callable[..., T], *arguments: Any) -> T:
+def in_child[T](function: Callable[..., T], *arguments: Any) -> T:
     """A ValueError or ImportError is raised here too; any other failure is a ChildProcessError."""
     call = pickle.dumps((function, arguments))
     command = [sys.executable, "-c", _PROGRAM, *sys.path]

@@ -35,7 +35,7 @@ def available() -> bool:
     """Whether the kernels can run on the first card."""
     try:
         require_usable(0)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return False
     return True
 
@@ -90,7 +90,7 @@ class HostNetwork:
         used = {name: np.array(weights[name]) for name in graph.weight_names}
 
         @cache
-        def network_in(arithmetic: Arithmetic) -> "_fastsr_cuda.HostNetwork":
+        def network_in(arithmetic: Arithmetic) -> _fastsr_cuda.HostNetwork:
             self_check(device, arithmetic)
             return _native(graph, used, arithmetic, device)
 
@@ -121,7 +121,7 @@ class HostNetwork:
 
 def _native(
     graph: Graph, weights: dict[str, np.ndarray], arithmetic: Arithmetic, device: int
-) -> "_fastsr_cuda.HostNetwork":
+) -> _fastsr_cuda.HostNetwork:
     import _fastsr_cuda
 
     return _fastsr_cuda.HostNetwork(graph.channels, graph.records(), weights, arithmetic, device)

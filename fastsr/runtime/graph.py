@@ -133,7 +133,7 @@ class Graph:
         return json.dumps({"channels": self.channels, "nodes": self.records()})
 
     @classmethod
-    def from_json(cls, text: str) -> "Graph":
+    def from_json(cls, text: str) -> Graph:
         try:
             fields = json.loads(text)
             graph = cls(fields["channels"], tuple(_node(**record) for record in fields["nodes"]))

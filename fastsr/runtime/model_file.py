@@ -61,7 +61,7 @@ class SavedModel:
             partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(header)}))
 
     @classmethod
-    def read(cls, path: str | PathLike[str]) -> "SavedModel":
+    def read(cls, path: str | PathLike[str]) -> SavedModel:
         """Read and validate a file that `save` wrote. Nothing in it is trusted."""
         try:
             with safe_open(path, "numpy") as file:

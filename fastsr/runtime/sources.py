@@ -99,7 +99,7 @@ def _open_checkpoint(path: Path) -> SavedModel:
     cached = cache_folder() / "converted" / f"{digest}-v{FORMAT_VERSION}.safetensors"
     try:
         model = SavedModel.read(cached)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         model = _convert(path, content)
         with suppress(OSError):  # a read-only cache only costs time
             model.save(cached)

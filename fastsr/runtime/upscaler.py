@@ -109,21 +109,21 @@ class Upscaler:
         return out
 
     @cached_property
-    def _grey_network(self) -> "Network":
+    def _grey_network(self) -> Network:
         return self._build(*grey_graph(self.model))
 
     @cached_property
-    def _alpha_network(self) -> "Network":
+    def _alpha_network(self) -> Network:
         return self._build(*alpha_graph(self.model))
 
-    def _build(self, graph: Graph, weights: Mapping[str, np.ndarray]) -> "Network":
+    def _build(self, graph: Graph, weights: Mapping[str, np.ndarray]) -> Network:
         if self.device == "cpu":
             return build_network(graph, weights)
         card = int(self.device.removeprefix("cuda:"))
         return cuda.HostNetwork(graph, weights, card, self._card_is_optional)
 
     def _enlarge_eight_ways(
-        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
+        self, network: Network, source: np.ndarray, target: np.ndarray, progress: Progress | None
     ) -> None:
         # Floats, because the mean is taken before rounding and clamping.
         single = np.empty(target.shape, np.float32)
@@ -144,7 +144,7 @@ class Upscaler:
             target[...] = total.round(out=total)
 
     def _enlarge(
-        self, network: "Network", source: np.ndarray, target: np.ndarray, progress: Progress | None
+        self, network: Network, source: np.ndarray, target: np.ndarray, progress: Progress | None
     ) -> None:
         rows, columns = (max(self.model.min_size - side, 0) for side in source.shape[:2])
         result = target

@@ -41,7 +41,7 @@ def realistic(target: np.ndarray, scale: int, rng: Generator) -> np.ndarray:
 
 def _jpeg(pixels: np.ndarray, rng: Generator) -> np.ndarray:
     # Without the shift, a network could find the block grid by counting from the patch's corner.
-    top, left = rng.integers(_JPEG_BLOCK, size=2)
+    top, left = rng.integers(_JPEG_BLOCK, size=2).tolist()
     shifted = np.pad(pixels, ((top, 0), (left, 0), (0, 0)), "symmetric")
     file = io.BytesIO()
     chroma = "4:2:0" if rng.random() < 0.75 else "4:4:4"

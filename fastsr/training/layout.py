@@ -1,6 +1,5 @@
 """Which files of a folder are targets, and which are their ready-made inputs."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -95,11 +94,11 @@ def _pictures(root: Path) -> dict[Path, list[Path]]:
     if not root.is_dir():
         raise FileNotFoundError(f"there is no folder {root}")
     found = defaultdict(list)
-    for folder, subfolders, names in os.walk(root, followlinks=True):  # data sets are often links
+    for folder, subfolders, names in root.walk(follow_symlinks=True):  # data sets are often links
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(names):
-            if not name.startswith(".") and is_picture(path := Path(folder, name)):
-                found[path.parent].append(path)
+            if not name.startswith(".") and is_picture(path := folder / name):
+                found[folder].append(path)
     if not found:
         raise ValueError(f"there are no pictures in {root}")
     return found

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Processes:
         distributed.all_reduce(total)
         return total.item() / self.count
 
-    def gather(self, job: Callable[[], T]) -> list[T]:
+    def gather[T](self, job: Callable[[], T]) -> list[T]:
         """Every process's result. A failure in one raises in all, so none is left waiting."""
         if self.count == 1:
             return [job()]
@@ -44,7 +42,7 @@ class Processes:
                 raise outcome
         return outcomes
 
-    def from_first(self, job: Callable[[], T]) -> T:
+    def from_first[T](self, job: Callable[[], T]) -> T:
         """Run `job` in the first process alone, and give all its result."""
         first: Any = self.gather(job if self.rank == 0 else lambda: None)[0]
         return first

@@ -105,7 +105,7 @@ class Recipe:
         """The side of a patch at the start of the run and at its end."""
         return self.patch, self.final_patch or self.patch
 
-    def at_scale(self, scale: int) -> "Recipe":
+    def at_scale(self, scale: int) -> Recipe:
         """The same recipe at another scale, with inputs of the same size."""
         first, final = (patch // self.scale * scale for patch in self.patches)
         return replace(self, scale=scale, patch=first, final_patch=self.final_patch and final)

@@ -41,7 +41,7 @@ class Plan:
             file.write(json.dumps(fields, indent=2).encode() + b"\n")
 
     @classmethod
-    def read(cls, folder: Path) -> "Plan":
+    def read(cls, folder: Path) -> Plan:
         path = folder / PLAN_NAME
         if not path.is_file():
             raise FileNotFoundError(f"{folder} is not a training run: it has no {PLAN_NAME}")

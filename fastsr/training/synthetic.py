@@ -90,7 +90,9 @@ def _dither(photo: np.ndarray, rng: Generator) -> np.ndarray:
 
 def _tiles(photo: np.ndarray, rng: Generator) -> np.ndarray:
     cell = (
-        np.eye(2, dtype=int) if rng.random() < 0.4 else rng.integers(2, size=rng.integers(1, 6, 2))
+        np.eye(2, dtype=int)
+        if rng.random() < 0.4
+        else rng.integers(2, size=[*rng.integers(1, 6, 2)])
     )
     zoom = rng.choice([1, 1, 1, 2, 2, 3, 4])
     return _repeat(_palette(rng)[cell.repeat(zoom, 0).repeat(zoom, 1)], len(photo))

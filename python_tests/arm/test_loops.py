@@ -39,7 +39,7 @@ def cycles(tools, loop):
 
 
 def test_multiply_loops_keep_the_pipes_busy_without_spills(tools):
-    (module,) = tools.glob("aarch64-3.11/lib/python3.11/site-packages/_fastsr.*.so")
+    (module,) = tools.glob("aarch64-3.14/lib/python3.14/site-packages/_fastsr.*.so")
     command = [tools / "emulator/bin/llvm-objdump", "-d", "--no-show-raw-insn", module]
     kinds = set()
     for loop in inner_loops(subprocess.check_output(command, text=True)):

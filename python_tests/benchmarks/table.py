@@ -73,7 +73,7 @@ def markdown(rows):
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     widths[-1] = 3
     grid.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in grid]
+    lines = [f"| {' | '.join(map(str.ljust, cells, widths, strict=True))} |" for cells in grid]
     absent = {}
     for row in rows:
         for name, reason in row.others.items():

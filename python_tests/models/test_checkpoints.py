@@ -136,9 +136,16 @@ def test_wrappers_and_prefixes(wrap, load):
 def test_files_are_read_by_content(tmp_path):
     state = tiny("compact").half().state_dict()
     safetensors.torch.save_file(state, tmp_path / "safe.pth")
-    torch.save(state, tmp_path / "old.safetensors", _use_new_zipfile_serialization=False)
+    torch.save(state, tmp_path / "pickled.safetensors")
     for path in tmp_path.iterdir():
         torch.testing.assert_close(fastsr.load(path).state_dict(), state, check_dtype=False)
+
+
+def test_torchs_old_format_is_refused_by_name(tmp_path):
+    state = tiny("compact").state_dict()
+    torch.save(state, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(ValueError, match=r"format from before 1\.6"):
+        fastsr.load(tmp_path / "old.pth")
 
 
 def test_span_ignores_a_stale_merged_convolution_and_reads_no_norm(load):

@@ -1,4 +1,5 @@
 import copy
+import io
 import pickle
 from unittest import mock
 
@@ -199,11 +200,10 @@ def test_export_keeps_one_op_for_any_size(name):
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
-def test_a_torchscript_trace_holds_torchs_own_layers():
-    model = tiny("reprfn").fuse()
-    traced, x = torch.jit.trace(model, batch_for(model)), batch_for(model, 21, 16)
-    assert "fastsr::" not in str(traced.inlined_graph)
-    assert_same(traced(x), model(x))
+def test_a_traced_export_holds_torchs_own_layers():
+    model, file = tiny("compact"), io.BytesIO()
+    torch.onnx.export(model, (batch_for(model),), file, dynamo=False)
+    assert b"Conv" in file.getvalue() and b"fastsr::" not in file.getvalue()
 
 
 def test_torch_func_transforms_run_the_layers():

@@ -3,7 +3,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export FASTSR_ARM_TOOLS=${FASTSR_ARM_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/fastsr-arm}
 TOOLS=$FASTSR_ARM_TOOLS
-EMULATED=3.11 # the version of Python that runs under QEMU
+EMULATED=$(<"$ROOT/.python-version") # the version of Python that runs under QEMU
 
 # provide NAME MICROMAMBA-ARGUMENT...
 provide() {

@@ -33,7 +33,7 @@ class Colour:
     transfer: int
 
     @classmethod
-    def of(cls, frame: VideoFrame) -> "Colour":
+    def of(cls, frame: VideoFrame) -> Colour:
         """The frame's tags, completed with what players assume where one is missing."""
         is_rgb = frame.format.is_rgb or frame.format.has_palette
         matrix = frame.colorspace
@@ -51,7 +51,7 @@ class Colour:
         transfer = BT709 if frame.color_trc in _UNTAGGED else frame.color_trc
         return cls(matrix, FULL if is_full and not is_rgb else LIMITED, primaries, transfer)
 
-    def as_guessed(self, width: int, height: int) -> "Colour":
+    def as_guessed(self, width: int, height: int) -> Colour:
         """What to convert to where no tag will reach the player."""
         matrix = BT2020 if self.matrix == BT2020 else guessed_matrix(width, height)
         return replace(self, matrix=matrix, range=LIMITED)
@@ -71,7 +71,7 @@ class Mastering:
     """The brightest pixel and the brightest frame."""
 
     @classmethod
-    def of(cls, frame: VideoFrame) -> "Mastering":
+    def of(cls, frame: VideoFrame) -> Mastering:
         display = light = None
         if data := frame.side_data.get("MASTERING_DISPLAY_METADATA"):
             *rationals, has_primaries, has_luminance = struct.unpack_from("22i", bytes(data))

@@ -85,7 +85,7 @@ class Encoder:
         size: tuple[int, int],
         live: bool,
         notify: Notify,
-    ) -> "Encoder":
+    ) -> Encoder:
         """`look` is the source's, and `size` the one that is wanted."""
         default = (look.depth > 8 and container.deep_video) or container.video
         codec = _codec(encoding.encoder or default)
@@ -94,8 +94,6 @@ class Encoder:
         pixels = VideoFormat(encoding.pixel_format or _pixel_format(codec, look.depth))
         if _depth(pixels) < min(look.depth, 10):
             notify(f"{look.depth}-bit video is reduced to {_depth(pixels)} bits ({pixels.name})")
-        if look.aspect != 1 and not _keeps_aspect(codec, container):
-            raise ValueError("this PyAV stores non-square pixels only in mp4, mov, H.264 and HEVC")
         # Subsampled chroma needs whole blocks.
         across, down = 16 // pixels.chroma_width(16), 16 // pixels.chroma_height(16)
         width, height = size
@@ -157,12 +155,6 @@ def _codec(name: str) -> av.Codec:
     if codec.type != "video":
         raise ValueError(f"{name} encodes {codec.type}, not video")
     return codec
-
-
-def _keeps_aspect(codec: av.Codec, container: Container) -> bool:
-    """PyAV 17, the last for Python 3.10, does not pass it to the other muxers."""
-    in_stream = codec.canonical_name in ("h264", "hevc")
-    return in_stream or container.is_quicktime or not av.__version__.startswith("17.")
 
 
 def _depth(pixels: VideoFormat) -> int:

@@ -43,7 +43,7 @@ class Chain:
         while True:
             try:
                 yield self._graph.vpull()
-            except (BlockingIOError, EOFError):
+            except BlockingIOError, EOFError:
                 return
 
 

@@ -3,16 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import TypeVar
 
 from fastsr.media.video.frames import Step
-
-T = TypeVar("T")
 
 _MOST_WAITING_PACKETS = 4096
 
 
-def in_background(work: Callable[[], T]) -> "Future[T]":
+def in_background[T](work: Callable[[], T]) -> Future[T]:
     """Unlike an executor's, this thread does not keep the process alive."""
     future: Future[T] = Future()
 

@@ -113,7 +113,7 @@ class Reader:
         is_estimate = self.container.format.flags & Flags.no_timestamps.value or self._may_jump
         return None if is_estimate else (self.container.duration or 0) / av.time_base
 
-    def _read(self) -> Generator[Step, None, None]:
+    def _read(self) -> Generator[Step]:
         packets: list[Packet] = []
         for item in self._unpack(self._retime(self._decode(self._demux()))):
             if isinstance(item, Picture):

@@ -32,7 +32,7 @@ class Source:
     remote: bool = False
 
     @classmethod
-    def named(cls, name: str, format: str | None, options: Mapping[str, str]) -> "Source":
+    def named(cls, name: str, format: str | None, options: Mapping[str, str]) -> Source:
         if name.startswith("file://"):
             name = unquote(urlsplit(name).path)
         if url := _URL.fullmatch(name):

@@ -20,7 +20,7 @@ class Span:
     end: float = math.inf
 
 
-def fraction(rational: "av.AVRational | Fraction") -> Fraction:
+def fraction(rational: av.AVRational | Fraction) -> Fraction:
     return Fraction(rational.numerator, rational.denominator)
 
 

@@ -86,7 +86,7 @@ class Writer:
         self._catch_up(math.inf)
         for packet in self._video.encode(frame):
             pts, dts = packet.pts or 0, packet.dts or 0
-            if not 0 <= pts - dts < 2**31:  # PyAV 17's x265 leaves it unset under three frames
+            if not 0 <= pts - dts < 2**31:  # x265 may leave it unset under three frames
                 dts = pts
             # Where a new encoder takes over, its first decoding times can overlap the old one's.
             packet.dts = int(max(dts, self._last_dts + 1))

@@ -12,7 +12,6 @@ LUMA_WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 9: (0
 SUBRIP = (
     b"1\n00:00:00,100 --> 00:00:00,300\nHello\n\n2\n00:00:00,400 --> 00:00:00,700\nW\xc3\xb6rld\n"
 )
-PYAV_17 = av.__version__.startswith("17.")  # the last for Python 3.10
 LOSSLESS = {"libx264": {"qp": "0", "preset": "ultrafast"}}
 
 

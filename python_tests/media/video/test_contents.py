@@ -11,7 +11,6 @@ from av.stream import Disposition
 from fastsr.media.video import upscale_video
 from python_tests.media.video.clips import (
     MILLISECOND,
-    PYAV_17,
     SUBRIP,
     codecs_of,
     frames_of,
@@ -27,7 +26,6 @@ from python_tests.media.video.clips import (
 )
 
 B_FRAMES = {"crf": "5", "g": "25", "bf": "3", "b_strategy": "0", "sc_threshold": "0"}
-PRIMING_DELAY = "PyAV 17 delays all tracks by AAC's priming when it copies that from mp4 to mkv"
 
 
 def film(path="in.mkv"):
@@ -114,7 +112,6 @@ def test_what_a_container_cannot_hold_is_converted_or_named(video, target, codec
     assert tags_of(target).items() >= {"title": "Grüße; 100% 'real'", "camera": "Super 8"}.items()
 
 
-@pytest.mark.skipif(PYAV_17, reason=PRIMING_DELAY)
 def test_quicktime_subtitles_and_chapters_reach_matroska(video):
     video(film(), "between.mp4")
     assert "left out" not in video("between.mp4", "out.mkv")
@@ -150,8 +147,6 @@ def test_a_cover_is_kept_and_not_taken_for_the_video(video, target):
 @pytest.mark.parametrize("source", ["in.mp4", "in.mkv"])
 @pytest.mark.parametrize(("first", "sound_start"), [(0, 0), (0, 0.25), (130, 0)])
 def test_variable_rates_and_offsets_keep_their_times(video, source, target, first, sound_start):
-    if PYAV_17 and (source, target, sound_start) == ("in.mp4", "out.mkv", 0):
-        pytest.skip(PRIMING_DELAY)
     times = (first + np.cumsum([0, 33, 7, 100, 41, 12, 500, 16, 17, 250])).tolist()
     write_clip(
         source, numbered(10), options=B_FRAMES, times=times, sounds=["aac"], sound_start=sound_start
@@ -259,7 +254,7 @@ def test_a_browser_recording_has_neither_rate_nor_length(video):
     video("in.webm", "out.y4m")
     assert times_of("out.mp4") == pytest.approx(times_of("in.webm"), abs=1e-3)
     even = times_of("out.y4m")
-    assert 30 < len(even) < 45  # PyAV 17 reports 25 frames a second, and later ones no rate
+    assert 30 < len(even) < 45
     assert even[-1] == pytest.approx((times[-1] - times[0]) / 1000, abs=0.05)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from python_tests.media.video.clips import (
-    PYAV_17,
     displayed,
     frames_of,
     numbered,
@@ -25,7 +24,6 @@ COLOURS = np.array(
     [(0, 0, 0), (255, 255, 255), (200, 30, 40), (20, 180, 60), (30, 60, 220), (224, 172, 150)]
 )
 LOSSLESS = "--encoder", "ffv1"
-X265 = "log-level=error:bframes=0:"  # with them, PyAV 17's gives one frame no decoding time
 
 
 def flat_clip(path, matrix, tagged, full, size):
@@ -100,7 +98,9 @@ def test_hdr_keeps_its_tags_and_mastering_data(video, encoder):
         "in.mp4",
         [yuv_frame(yuv_of(COLOURS[2], 9, bits=10), "yuv420p10le", (64, 64))],
         codec="libx265",
-        options={"x265-params": f"{X265}master-display={display}:max-cll=1000,400"},
+        options={
+            "x265-params": f"log-level=error:bframes=0:master-display={display}:max-cll=1000,400"
+        },
         colorspace=9,
         color_primaries=9,
         color_trc=16,
@@ -163,9 +163,6 @@ def test_non_square_pixels_keep_the_shape(video, target, degrees, shape):
         sample_aspect_ratio=Fraction(4, 3),
         prepare=lambda _, stream: stream.set_display_rotation(degrees),
     )
-    if PYAV_17 and target in ("out.webm", "out.y4m"):
-        assert "non-square pixels" in video("in.mp4", target, status=1)
-        return
     video("in.mp4", target)
     with opened(target) as result:
         assert float(result.streams.video[0].display_aspect_ratio) == pytest.approx(shape, rel=0.01)
