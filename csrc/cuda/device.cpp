@@ -77,7 +77,8 @@ const Device& Device::open(int index) {
     allow_shared_memory(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, index));
     devices[index] = {index, attribute(cudaDevAttrMultiProcessorCount, index),
                       attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, index),
-                      attribute(cudaDevAttrReservedSharedMemoryPerBlock, index)};
+                      attribute(cudaDevAttrReservedSharedMemoryPerBlock, index),
+                      runs_hopper_code()};
   }
   return devices[index];
 }
