@@ -27,11 +27,9 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 12.5 REQUIRED)
 
-# One PTX serves all the targets but Hopper, which saves most of the build's time, and is kept for
-# later cards.
+# One PTX serves all the targets, which saves most of the build's time, and is kept for later cards.
 list(TRANSFORM FASTSR_CUDA_TARGETS PREPEND "-gencode=arch=compute_80,code=sm_" OUTPUT_VARIABLE flags)
-list(TRANSFORM flags REPLACE "compute_80,code=sm_90$" "compute_90a,code=sm_90a")
-list(APPEND flags -gencode=arch=compute_80,code=compute_80 --expt-relaxed-constexpr --threads=0)
+list(APPEND flags -gencode=arch=compute_80,code=compute_80 --expt-relaxed-constexpr)
 
 pybind11_add_module(_fastsr_cuda NO_EXTRAS ${cuda_kernels} ${cuda_host_sources})
 set_target_properties(_fastsr_cuda PROPERTIES

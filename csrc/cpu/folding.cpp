@@ -2,10 +2,37 @@
 
 #include <algorithm>
 
-#include "engine/rewriting.h"
-
 namespace fastsr::cpu {
 namespace {
+
+// Calls visit(value, by reference) wherever a stage names one.
+void for_each_mention(Plan& plan, auto visit) {
+  for (Stage& stage : plan.stages) {
+    for (int& source : stage.sources) visit(source);
+    for (Step& step : stage.steps) visit(step.operand);
+    visit(stage.size_like), visit(stage.context);
+  }
+}
+
+bool is_projection(const Stage& stage) {
+  return stage.head == Stage::kConv && stage.window == std::array<Window, 2>{} &&
+         stage.sources.size() == 1 && stage.groups == 1 && stage.context == kNone;
+}
+
+bool is_read_once(Plan& plan, int value) {
+  int mentions = 0;
+  for_each_mention(plan, [&](int other) { mentions += other == value; });
+  return mentions == 1;
+}
+
+// Goes back through 1x1 convolutions, which keep the size.
+int size_origin(const Plan& plan, int value) {
+  while (value > 0 && plan.stages[value - 1].head == Stage::kConv &&
+         plan.stages[value - 1].window == std::array<Window, 2>{}) {
+    value = plan.stages[value - 1].sources[0];
+  }
+  return value;
+}
 
 int append(Plan& plan, Weight weight) {
   plan.weights.push_back(std::move(weight));
@@ -36,13 +63,18 @@ bool fold(Plan& plan, Stage& outer) {
   const int sum = outer.sources[0];
   if (!is_projection(outer) || sum == 0) return false;
   const Stage& inner = plan.stages[sum - 1];
-  const int context = enlarged_addend(plan, sum);
-  if (context == kNone || inner.steps.size() != 1 || !is_read_once(plan, sum) ||
-      std::max(inner.channels, outer.channels) > kMaxFoldedChannels ||
-      plan.channels(inner.sources[0]) > inner.channels) {
+  if (!is_projection(inner) || std::max(inner.channels, outer.channels) > kMaxFoldedChannels ||
+      plan.channels(inner.sources[0]) > inner.channels || inner.steps.size() != 1 ||
+      inner.steps[0].kind != Step::kAdd || inner.steps[0].operand == 0) {
     return false;
   }
+  const int context = inner.steps[0].operand;
   Stage& resize = plan.stages[context - 1];
+  if (resize.head != Stage::kResize || resize.resampling != Resampling::kBilinear ||
+      !resize.steps.empty() || size_origin(plan, resize.size_like) != size_origin(plan, sum) ||
+      !is_read_once(plan, sum) || !is_read_once(plan, context)) {
+    return false;
+  }
 
   // A resize keeps constants, so the biases can go with the context.
   Stage projection;
@@ -59,7 +91,8 @@ bool fold(Plan& plan, Stage& outer) {
   outer.bias = kNone, outer.sources = inner.sources, outer.context = context;
   outer.resampling = Resampling::kBilinear;
 
-  erase_stage(plan, sum);
+  plan.stages.erase(plan.stages.begin() + sum - 1);
+  for_each_mention(plan, [&](int& value) { value -= value > sum; });
   return true;
 }
 

@@ -37,7 +37,7 @@ std::vector<Taps> column_taps(const Stage& stage, const std::vector<Size>& sizes
   const int width = sizes[stage.resized()][kColumns];
   std::vector<Taps> taps(columns.size());
   for (int x = columns.begin; x < columns.end; ++x) {
-    taps[x - columns.begin] = taps_at(stage.resampling, x, {width, sizes[value][kColumns]});
+    taps[x - columns.begin] = taps_at(stage.resampling, x, width, sizes[value][kColumns]);
   }
   return taps;
 }

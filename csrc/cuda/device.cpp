@@ -77,8 +77,7 @@ const Device& Device::open(int index) {
     allow_shared_memory(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, index));
     devices[index] = {index, attribute(cudaDevAttrMultiProcessorCount, index),
                       attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, index),
-                      attribute(cudaDevAttrReservedSharedMemoryPerBlock, index),
-                      runs_hopper_code()};
+                      attribute(cudaDevAttrReservedSharedMemoryPerBlock, index)};
   }
   return devices[index];
 }

@@ -22,7 +22,6 @@ void require_usable(int index);
 struct Device {
   int index, multiprocessors;
   int shared_bytes, reserved_shared_bytes;  // For each multiprocessor, and for each block.
-  bool starts_early;                        // See Context::early.
 
   // Readies the card at the first call. The result lasts as long as the process.
   static const Device& open(int index);

@@ -65,11 +65,6 @@ struct StoredQuad<float> {
   __device__ static Bits encode(const Quad& quad, bool) {
     return {quad[0], quad[1], quad[2], quad[3]};
   }
-  // NaN wins, as in torch.
-  __device__ static Bits larger(Bits a, Bits b) {
-    const auto of = [](float x, float y) { return x > y || x != x ? x : y; };
-    return {of(a.x, b.x), of(a.y, b.y), of(a.z, b.z), of(a.w, b.w)};
-  }
 };
 
 template <class Element>
@@ -84,12 +79,6 @@ struct StoredQuad {
   }
   __device__ static Bits encode(const Quad& quad, bool saturate) {
     return {encode_pair(quad[0], quad[1], saturate), encode_pair(quad[2], quad[3], saturate)};
-  }
-  __device__ static Bits larger(Bits a, Bits b) {
-    const auto of = [](uint32_t x, uint32_t y) {
-      return cast<uint32_t>(__hmax2_nan(cast<Pair>(x), cast<Pair>(y)));
-    };
-    return {of(a.x, b.x), of(a.y, b.y)};
   }
 
  private:

@@ -1,5 +1,6 @@
 // Copy, concatenation, pixel shuffle, max-pool and resize: a thread makes one quad of one pixel.
 #include "cuda/steps.cuh"
+#include "engine/resampling.h"
 
 namespace fastsr::cuda {
 namespace {
@@ -11,6 +12,7 @@ struct Arguments {
   Tiling tiling;
   int quad_shift;  // Neighbouring threads take 2 to this power quads of one pixel.
 };
+static_assert(sizeof(Arguments) <= 4096);
 
 // Channels `first`, `first + step` and so on; zero for those that the source lacks.
 template <class Element>
@@ -27,57 +29,63 @@ __device__ void pick(const Tensor& source, Pixel pixel, int first, int step, Qua
   }
 }
 
-// A pool has few results, and waits for memory. So it asks for a whole piece of its window at once.
 template <class Element>
 __device__ void pool(const Gather& gather, Pixel pixel, int channel, Quad& quad) {
-  using Stored = StoredQuad<Element>;
-  constexpr int kColumns = 8, kRows = 4 / sizeof(Element);
-  const Tensor& source = gather.source.tensor;
-  const int size = gather.window.size, stride = gather.window.stride;
-  const char* corner = source.at({pixel.image, pixel.row * stride, pixel.column * stride}, channel);
-  const auto at = [&](int row, int column) {
-    return *reinterpret_cast<const typename Stored::Bits*>(
-        corner + std::min(row, size - 1) * source.row_stride +
-        std::min(column, size - 1) * source.column_stride);
-  };
-  auto largest = at(0, 0);
+  const Window& window = gather.window;
+  const char* corner = gather.source.at(
+      {pixel.image, pixel.row * window.stride, pixel.column * window.stride}, channel);
+  load_quad<Element>(corner, quad);
 #pragma unroll 1
-  for (int left = 0; left < size; left += kColumns) {
-#pragma unroll 1
-    for (int top = 0; top < size; top += kRows) {
+  for (int row = 0; row < window.size; ++row, corner += gather.source.row_stride) {
+#pragma unroll 4
+    for (int column = 0; column < window.size; ++column) {
+      Quad next;
+      load_quad<Element>(corner + column * gather.source.column_stride, next);
 #pragma unroll
-      for (int i = 0; i < kRows * kColumns; ++i) {
-        largest = Stored::larger(largest, at(top + i / kColumns, left + i % kColumns));
+      for (int i = 0; i < kQuad; ++i) {
+        if (next[i] > quad[i] || next[i] != next[i]) quad[i] = next[i];  // NaN wins, as in torch.
       }
     }
   }
-  Stored::decode(largest, quad);
+}
+
+template <class Element, Resampling kResampling>
+__device__ void resize(const Gather& gather, Pixel pixel, int channel, Quad& quad) {
+  constexpr int kTaps = tap_count(kResampling);
+  const Taps rows = taps_at(kResampling, pixel.row, gather.height, gather.resized_height);
+  const Taps columns = taps_at(kResampling, pixel.column, gather.width, gather.resized_width);
+#pragma unroll
+  for (int tap = 0; tap < kTaps * kTaps; ++tap) {
+    const int row = tap / kTaps, column = tap % kTaps;
+    Quad next;
+    load_quad<Element>(
+        gather.source.at({pixel.image, rows.index[row], columns.index[column]}, channel), next);
+    const float weight = rows.weight[row] * columns.weight[column];
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) quad[i] = (tap ? quad[i] : 0) + weight * next[i];
+  }
 }
 
 template <class Element>
-__device__ void read(const Gather& gather, Results<Element, 1, 1, 1>& results) {
-  const Source& source = gather.source;
-  const Pixel pixel = results.first;
-  const int channel = results.channel - gather.channels.begin;
-  Quad& quad = results.quads[0][0][0];
+__device__ void read(const Gather& gather, Pixel pixel, int channel, Quad& quad) {
   if (gather.head == Stage::kMaxPool) return pool<Element>(gather, pixel, channel, quad);
   if (gather.head == Stage::kResize) {
     switch (gather.resampling) {
       case Resampling::kNearest:
-        return results.template add_resized<Resampling::kNearest>(source);
+        return resize<Element, Resampling::kNearest>(gather, pixel, channel, quad);
       case Resampling::kBilinear:
-        return results.template add_resized<Resampling::kBilinear>(source);
+        return resize<Element, Resampling::kBilinear>(gather, pixel, channel, quad);
       case Resampling::kBicubic:
-        return results.template add_resized<Resampling::kBicubic>(source);
+        return resize<Element, Resampling::kBicubic>(gather, pixel, channel, quad);
     }
   }
   // A copy is a shuffle by 1.
   const int scale = gather.scale.value;
-  const int y = mirror_index(pixel.row, source.rows.size * scale);
-  const int x = mirror_index(pixel.column, source.columns.size * scale);
+  const int y = mirror_index(pixel.row, gather.height * scale);
+  const int x = mirror_index(pixel.column, gather.width * scale);
   const int row = gather.scale.quotient(y), column = gather.scale.quotient(x);
   const int first = (channel * scale + y - row * scale) * scale + x - column * scale;
-  pick<Element>(source.tensor, {pixel.image, row, column}, first, scale * scale, quad);
+  pick<Element>(gather.source, {pixel.image, row, column}, first, scale * scale, quad);
 }
 
 // Asking for four blocks allows 64 registers. Left to choose, the assembler spills to fit in more.
@@ -92,12 +100,11 @@ __global__ void __launch_bounds__(kThreads, 4)
   const int channel = (gather.channels.begin / kQuad + nth_quad) * kQuad;
   Pixel pixel = arguments.tiling.corner(blockIdx.x);
   pixel.row += place / kTileColumns, pixel.column += place % kTileColumns;
-  await_earlier_kernel();
   if (!arguments.tiling.covers(pixel) || channel >= gather.channels.end) return;
 
-  Results<Element, 1, 1, 1> results(arguments.tiling, pixel, channel, 1);
-  const Quad& quad = results.quads[0][0][0];
-  read(gather, results);
+  Results<Element, 1, 1> results(arguments.tiling, pixel, channel);
+  Quad& quad = results.quads[0][0];
+  read<Element>(gather, pixel, channel - gather.channels.begin, quad);
   results.apply(gather.epilogue);
   if (target.sliced() && gather.channels.covers({channel, channel + kQuad})) {
     return results.store(gather.epilogue);
@@ -123,7 +130,7 @@ void launch(const Context& context, const Gather& gather, int batch) {
   const auto kernel = with_element(context.arithmetic,
                                    [](auto element) { return &gather_quads<decltype(element)>; });
   check(launch_kernel(kernel, dim3(tiling.count, ceil_div(quads, 1 << quad_shift)), kThreads, 0,
-                      context.stream, context.early, Arguments{gather, tiling, quad_shift}));
+                      context.stream, Arguments{gather, tiling, quad_shift}));
 }
 
 }  // namespace fastsr::cuda

@@ -4,7 +4,6 @@
 
 #include "cuda/device.h"
 #include "cuda/tensor.h"
-#include "engine/resampling.h"
 
 namespace fastsr::cuda {
 
@@ -14,15 +13,6 @@ struct BoundStep {
   const float *first, *second;  // One for each channel, in whole bundles.
   Tensor operand;               // Sliced.
 };
-
-// Part of a value, with the size of its whole pictures and how its reader resizes them.
-struct Source {
-  Tensor tensor;
-  Stretch rows, columns;
-};
-
-// The outputs that one block of a convolution takes. That is 96 sums in each thread.
-constexpr int kMaxBundles = 3;
 
 // What becomes of a kernel's results.
 struct Epilogue {
@@ -35,26 +25,17 @@ struct Epilogue {
 };
 
 // A convolution is summed in chunks: one slice of one source under one square patch of the kernel.
-// Its packed weights are ordered [bundle][chunk][half of the bundle][tap of the patch], and then as
-// two matrices of eight outputs by half a slice: the form that `ldmatrix` and `wgmma` both read.
+// Its packed weights are ordered [bundle][chunk][tap of the patch][lane], 16 bytes for each lane.
 struct Chunks {
-  static constexpr int kTapBytes = kBundle / 2 * kSliceBytes;
+  static constexpr int kTapBytes = kBundle * kSliceBytes;
 
   int patch;                // The side: 3, whose taps share one copy of the input, or 1.
   int down, across, count;  // Patches over the kernel, and chunks over all the sources.
 
-  constexpr int bytes() const { return 2 * patch * patch * kTapBytes; }  // For one bundle.
+  constexpr int bytes() const { return patch * patch * kTapBytes; }  // For one bundle.
   constexpr int over(int channels, Dtype storage) const {
     return ceil_div(channels, slice_channels(storage)) * down * across;
   }
-};
-
-// A 1x1 convolution of a convolution's results, made while those are in registers. One of the two
-// has a single bundle of outputs, and the other no more than a block takes.
-struct Follower {
-  const char* weights;  // Null if there is none.
-  const float* bias;
-  Epilogue epilogue;
 };
 
 struct Convolution {
@@ -63,25 +44,22 @@ struct Convolution {
   int source_count;
   Tensor sources[kMaxSources];  // Sliced, like the target. Outside its region each reads as zero.
   Window rows, columns;
-  Region region;  // Of the result.
-  int channels;
   Chunks chunks;
   const char* weights;
   const float* bias;
-  Source context;     // See Stage::context. One bundle, sliced, or without data.
-  bool backwards;     // Whether to begin with the last tile.
-  Epilogue epilogue;  // Its target has no data if only the follower reads it.
-  Follower follower;
+  Epilogue epilogue;
 };
 
 // Every head but the convolution. A copy mirrors the source past its edges.
 struct Gather {
   Stage::Head head;
-  Source source;   // Sliced, for a pool or a resize.
-  Range channels;  // Those of the target to write; the first is the source's channel 0.
+  Tensor source;      // Sliced, for a pool or a resize.
+  int height, width;  // Of the source's whole picture.
+  Range channels;     // Those of the target to write; the first is the source's channel 0.
   Window window;
   Divisor scale;
   Resampling resampling;
+  int resized_height, resized_width;
   Epilogue epilogue;
 };
 
@@ -100,7 +78,7 @@ struct PackingJob {
   Dtype dtype;
   int64_t strides[4];  // In elements. A row of values uses the first alone.
   int64_t target;      // In bytes from Packing::parameters.
-  int count;           // Of threads.
+  int count;           // Of elements to write.
   int outputs;
 
   int length;  // Of a row of values, which is spread over `outputs` channels. Zero for a kernel.
@@ -112,10 +90,9 @@ struct PackingJob {
 };
 
 struct Packing {
-  static constexpr int kMaxJobs = 96;
+  static constexpr int kMaxJobs = 32;
 
   char* parameters;
-  bool tf32;  // Whether to round kernels to that. Tensor cores would cut them short.
   int job_count;
   PackingJob jobs[kMaxJobs];
 };
@@ -134,7 +111,6 @@ struct Context {
   const Device& device;
   cudaStream_t stream;
   Arithmetic arithmetic;
-  bool early = false;  // Whether a kernel may start, and read weights, while the one ahead runs.
 };
 
 void launch(const Context& context, const Convolution& convolution, int batch);
@@ -145,8 +121,5 @@ void launch(const Context& context, const Upload& upload);
 
 // Lets the convolution kernels use all of the current device's shared memory.
 void allow_shared_memory(int bytes);
-
-// Whether the current device has been given the code for sm_90a.
-bool runs_hopper_code();
 
 }  // namespace fastsr::cuda

@@ -44,9 +44,7 @@ class StreamNetwork {
     const Dtype storage = storage_of(program_.arithmetic());
     const Plan& plan = program_.plan();
     const auto direct =
-        plan.stages.empty()
-            ? std::nullopt
-            : before_shuffle(to, plan.shuffle, storage, plan.stages.back().head == Stage::kConv);
+        plan.stages.empty() ? std::nullopt : before_shuffle(to, plan.shuffle, storage);
     const Tensor source = tensor_of(from, storage),
                  target = direct.value_or(tensor_of(to, storage));
     const Region whole{{0, sizes.back()[kRows]}, {0, sizes.back()[kColumns]}};

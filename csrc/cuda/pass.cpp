@@ -33,7 +33,6 @@ Pass::Pass(const Program& program, const std::vector<Size>& sizes, Region part, 
   const std::vector<Range> columns = needed_ranges(plan_, sizes, kColumns, part.columns);
   for (size_t value = 0; value < sizes.size(); ++value) {
     regions_.push_back({rows[value], columns[value]});
-    if (value && program.places(value).follows) regions_[value] = regions_[value - 1];
   }
   lay_out_workspace();
 }
@@ -73,19 +72,14 @@ void Pass::lay_out_workspace() {
   if (!reads_in_place()) places_[0] = take(regions_[0], plan_.input_channels);
   for (int value = 1; value <= last; ++value) {
     const Stage& stage = plan_.stages[value - 1];
-    if (value < last ? program_.is_stored(value) : !writes_in_place())
-      places_[value] = take(regions_[value], stage.channels);
+    if (value < last || !writes_in_place()) places_[value] = take(regions_[value], stage.channels);
     if (stage.mirrored) {
       padded_places_[value] = take(padded_region(value), plan_.channels(stage.sources[0]));
+      arena.release(padded_places_[value]);
     }
-    // A follower's result is written while its leader's inputs are still being read.
-    if (program_.has_follower(value)) continue;
-    for (int done = value - program_.places(value).follows; done <= value; ++done) {
-      arena.release(padded_places_[done]);
-      for_each_input(done, [&](int read) {
-        if (last_reader[read] == done) arena.release(places_[read]);
-      });
-    }
+    for_each_input(value, [&](int read) {
+      if (last_reader[read] == value) arena.release(places_[read]);
+    });
   }
   workspace_bytes_ = arena.peak();
 }
@@ -101,14 +95,13 @@ class Pass::Launcher {
     const int last = plan.last_value();
     for (int value = 0; value <= last; ++value) {
       const int64_t place = pass_.places_[value];
-      tensors_.push_back(place != kNone  ? in_workspace(place, pass_.regions_[value], value)
-                         : value == 0    ? source
-                         : value == last ? target
-                                         : Tensor{});
+      tensors_.push_back(place != kNone ? in_workspace(place, pass_.regions_[value], value)
+                         : value == 0   ? source
+                                        : target);
     }
     if (!pass_.reads_in_place()) copy(source, 0, tensors_[0]);
     for (int value = 1; value <= last; ++value) {
-      if (pass_.regions_[value].empty() || pass_.program_.places(value).follows) continue;
+      if (pass_.regions_[value].empty()) continue;
       plan.stages[value - 1].head == Stage::kConv ? convolve(value) : gather(value);
     }
     if (!pass_.writes_in_place()) copy(tensors_[last], last, target, plan.shuffle);
@@ -122,18 +115,6 @@ class Pass::Launcher {
 
   const float* row_at(int64_t place) const {
     return reinterpret_cast<const float*>(parameters_ + place);
-  }
-
-  // The first waits as usual, so the weights are packed before any starts.
-  void start(const auto& kernel) {
-    launch(context_, kernel, pass_.batch_);
-    context_.early = context_.device.starts_early;
-  }
-
-  // `tensor` holds `value`.
-  Source source_of(const Tensor& tensor, int value, int reader) const {
-    const Size &size = pass_.sizes_[value], &resized = pass_.sizes_[reader];
-    return {tensor, {size[kRows], resized[kRows]}, {size[kColumns], resized[kColumns]}};
   }
 
   Epilogue storing_to(const Tensor& target) const {
@@ -151,48 +132,53 @@ class Pass::Launcher {
     return epilogue;
   }
 
-  Gather copying(const Source& source, int scale, const Epilogue& epilogue) const {
+  // `source` holds `value`.
+  Gather copying(const Tensor& source, int value, int scale, const Epilogue& epilogue) const {
     Gather gather{};
     gather.head = Stage::kCopy, gather.source = source, gather.scale = scale;
+    gather.height = pass_.sizes_[value][kRows], gather.width = pass_.sizes_[value][kColumns];
     gather.channels = {0, epilogue.target.stored_channels()};
     gather.epilogue = epilogue;
     return gather;
   }
 
-  void copy(const Tensor& source, int value, const Tensor& target, int scale = 1) {
+  void copy(const Tensor& source, int value, const Tensor& target, int scale = 1) const {
     if (target.region.empty()) return;
     if (scale > 1 && source.sliced() && target.channels <= Shuffle::kMaxChannels) {
-      return start(Shuffle{source, target, scale});
+      return launch(context_, Shuffle{source, target, scale}, pass_.batch_);
     }
-    start(copying(source_of(source, value, value), scale, storing_to(target)));
+    launch(context_, copying(source, value, scale, storing_to(target)), pass_.batch_);
   }
 
   // A concatenation takes a launch for each source. The last also fills the padding.
-  void gather(int value) {
+  void gather(int value) const {
     const Stage& stage = pass_.plan_.stages[value - 1];
     const int scale = stage.head == Stage::kShuffle ? stage.scale : 1;
     int first_channel = 0;
     for (const int& source : stage.sources) {
-      Gather gather =
-          copying(source_of(tensors_[source], source, value), scale, epilogue_of(value));
+      Gather gather = copying(tensors_[source], source, scale, epilogue_of(value));
       gather.head = stage.head, gather.window = stage.window[kRows];
       gather.resampling = stage.resampling;
+      gather.resized_height = pass_.sizes_[value][kRows];
+      gather.resized_width = pass_.sizes_[value][kColumns];
       gather.channels.begin = first_channel;
       first_channel += tensors_[source].channels;
       if (&source != &stage.sources.back()) gather.channels.end = first_channel;
-      start(gather);
+      launch(context_, gather, pass_.batch_);
     }
   }
 
-  void convolve(int value) {
+  void convolve(int value) const {
     const Stage& stage = pass_.plan_.stages[value - 1];
     const Program::Places& places = pass_.program_.places(value);
-    Convolution convolution{};
-    convolution.rows = stage.window[kRows], convolution.columns = stage.window[kColumns];
-    convolution.region = pass_.regions_[value], convolution.channels = stage.channels;
-    convolution.chunks = places.chunks, convolution.backwards = backwards_;
-    convolution.weights = parameters_ + places.kernel, convolution.bias = row_at(places.bias);
-    convolution.epilogue = epilogue_of(value);
+    Convolution convolution{0,
+                            {},
+                            stage.window[kRows],
+                            stage.window[kColumns],
+                            places.chunks,
+                            parameters_ + places.kernel,
+                            row_at(places.bias),
+                            epilogue_of(value)};
     for (int source : stage.sources) {
       convolution.sources[convolution.source_count++] = tensors_[source];
     }
@@ -202,24 +188,14 @@ class Pass::Launcher {
           in_workspace(pass_.padded_places_[value], pass_.padded_region(value), source);
       copy(tensors_[source], source, convolution.sources[0]);
     }
-    if (stage.context != kNone) {
-      convolution.context = source_of(tensors_[stage.context], stage.context, value);
-    }
-    if (pass_.program_.has_follower(value)) {
-      const Program::Places& next = pass_.program_.places(value + 1);
-      convolution.follower = {parameters_ + next.kernel, row_at(next.bias), epilogue_of(value + 1)};
-    }
-    start(convolution);
-    // The next begins where this one ends, with pixels that are still in the cache.
-    backwards_ = !backwards_;
+    launch(context_, convolution, pass_.batch_);
   }
 
   const Pass& pass_;
-  Context context_;
+  const Context& context_;
   const char* parameters_;
   char* workspace_;
   std::vector<Tensor> tensors_;
-  bool backwards_ = false;
 };
 
 void Pass::run(const Context& context, const Tensor& source, const Tensor& target,

@@ -1,11 +1,9 @@
 #include "cuda/program.h"
 
-#include <algorithm>
 #include <climits>
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/rewriting.h"
 
 namespace fastsr::cuda {
 namespace {
@@ -39,30 +37,6 @@ Plan split_long_stages(Plan plan) {
   return plan;
 }
 
-// A narrow 1x1 convolution enlarges what it adds, which then never goes to memory at the full size.
-Plan absorb_resizes(Plan plan) {
-  for (int value = 1; value <= plan.last_value(); ++value) {
-    const int resized = enlarged_addend(plan, value);
-    if (resized == kNone || plan.channels(value) > kBundle) continue;
-    Stage& stage = plan.stages[value - 1];
-    stage.context = plan.stages[resized - 1].sources[0], stage.resampling = Resampling::kBilinear;
-    stage.steps.erase(stage.steps.begin());
-    erase_stage(plan, resized), --value;
-  }
-  return plan;
-}
-
-// It is computed wherever its leader is. Its own operands must therefore be there too.
-bool can_follow(const Plan& plan, int value) {
-  const Stage &leader = plan.stages[value - 2], &stage = plan.stages[value - 1];
-  const auto [fewer, more] = std::minmax(leader.channels, stage.channels);
-  const bool has_operands =
-      std::ranges::any_of(stage.steps, [](const Step& step) { return step.operand != kNone; });
-  return leader.head == Stage::kConv && is_projection(stage) && stage.sources[0] == value - 1 &&
-         fewer <= kBundle && more <= kMaxBundles * kBundle &&
-         (!has_operands || is_read_once(plan, value - 1));
-}
-
 // Patches of 3 × 3 need adjacent taps, and pay unless they are mostly padding.
 Chunks chunks_of(const Plan& plan, const Stage& stage, Dtype storage) {
   const auto& [rows, columns] = stage.window;
@@ -77,7 +51,7 @@ Chunks chunks_of(const Plan& plan, const Stage& stage, Dtype storage) {
 }  // namespace
 
 Program::Program(Plan plan, Arithmetic arithmetic)
-    : plan_(absorb_resizes(split_long_stages(std::move(plan)))), arithmetic_(arithmetic) {
+    : plan_(split_long_stages(std::move(plan))), arithmetic_(arithmetic) {
   for (const Weight& weight : plan_.weights) {
     host_starts_.push_back(host_values_.size());
     // A lone value travels in its packing job.
@@ -88,9 +62,6 @@ Program::Program(Plan plan, Arithmetic arithmetic)
 
   for (const Stage& stage : plan_.stages) {
     Places& places = places_.emplace_back();
-    const int value = places_.size();
-    places.follows = size_of(storage_of(arithmetic)) == 2 && value > 1 &&
-                     !places_[value - 2].follows && can_follow(plan_, value);
     if (stage.head == Stage::kConv) {
       places.chunks = chunks_of(plan_, stage, storage_of(arithmetic));
       places.kernel = place_kernel(stage, places.chunks);
@@ -101,10 +72,6 @@ Program::Program(Plan plan, Arithmetic arithmetic)
       places.steps.push_back({place(step.first), place(step.second)});
     }
   }
-}
-
-bool Program::is_stored(int value) const {
-  return !has_follower(value) || !is_read_once(plan_, value);
 }
 
 std::pair<bool, int64_t> Program::find_or_reserve(std::vector<int> key, int64_t bytes) {
@@ -141,7 +108,7 @@ int64_t Program::place_kernel(const Stage& stage, const Chunks& chunks) {
   for (int source : stage.sources) {
     const int count = chunks.over(plan_.channels(source), storage);
     job.inputs = {job.inputs.end, job.inputs.end + plan_.channels(source)};
-    job.count = count * chunk_bytes / kCopyBytes;
+    job.count = count * chunk_bytes / size_of(storage);
     jobs_.push_back({stage.weight, job});
     job.first_chunk += count;
   }
@@ -175,7 +142,7 @@ void Program::pack(const Context& context, std::span<const DeviceWeight> weights
       std::ranges::copy(dense, job.strides);
     }
   };
-  Packing packing{parameters, arithmetic_ == Arithmetic::kTf32, 0, {}};
+  Packing packing{parameters, 0, {}};
   for (const Job& job : jobs_) {
     PackingJob& bound = packing.jobs[packing.job_count++] = job.packing;
     if (job.weight != kNone) bind(bound, job.weight);

@@ -22,7 +22,6 @@ class Program {
     Chunks chunks;
     int64_t kernel, bias;
     std::vector<std::array<int64_t, 2>> steps;  // Each step's `first` and `second`.
-    bool follows = false;                       // Whether it is the Follower of the stage before.
   };
 
   Program(Plan plan, Arithmetic arithmetic);
@@ -30,11 +29,6 @@ class Program {
   const Plan& plan() const { return plan_; }
   Arithmetic arithmetic() const { return arithmetic_; }
   const Places& places(int value) const { return places_[value - 1]; }
-  bool has_follower(int value) const {
-    return value < plan_.last_value() && places(value + 1).follows;
-  }
-  // Whether it goes to memory, as all do but those that only a follower reads.
-  bool is_stored(int value) const;
   int64_t parameter_bytes() const { return bytes_; }
 
   // Fills `parameters` on the stream. `weights` stands for those of the plan's that lack values.

@@ -37,7 +37,6 @@ __global__ void __launch_bounds__(kThreads)
   const int scale = arguments.shuffle.scale.value;
   const Pixel corner = arguments.tiling.corner(blockIdx.x);
   const int count = source.region.rows.end - corner.row;
-  await_earlier_kernel();
 #pragma unroll 1
   for (int index = threadIdx.x; index < kTileColumns * source.channels; index += kThreads) {
     const int rest = arguments.inner.quotient(index), down = arguments.outer.quotient(rest);
@@ -70,7 +69,7 @@ void launch(const Context& context, const Shuffle& shuffle, int batch) {
   const auto kernel = with_element(context.arithmetic,
                                    [](auto element) { return &shuffle_tiles<decltype(element)>; });
   check(
-      launch_kernel(kernel, dim3(tiling.count), kThreads, 0, context.stream, context.early,
+      launch_kernel(kernel, dim3(tiling.count), kThreads, 0, context.stream,
                     Arguments{shuffle, tiling, interleaved, interleaved ? target.channels : columns,
                               interleaved ? columns : target.channels}));
 }

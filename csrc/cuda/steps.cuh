@@ -6,52 +6,33 @@
 
 namespace fastsr::cuda {
 
-// A thread's share of the result: the same quad of up to `kBundles` bundles, at pixels that are a
-// fixed pattern of `kRows` rows and `kColumns` columns, eight apart.
-template <class Element, int kBundles, int kRows, int kColumns>
+// A thread's share of the result: one quad of channels, at pixels that are a fixed pattern of
+// `kRows` rows and `kColumns` columns, eight apart.
+template <class Element, int kRows, int kColumns>
 struct Results {
   static constexpr int kColumnStep = 8;
 
   Pixel first;
-  int channel, bundles;
+  int channel;
   int rows, columns;  // How far the picture goes on from `first`.
-  Quad quads[kBundles][kRows][kColumns]{};
+  Quad quads[kRows][kColumns];
 
-  __device__ Results(const Tiling& tiling, Pixel first, int channel, int bundles)
+  __device__ Results(const Tiling& tiling, Pixel first, int channel)
       : first(first),
         channel(channel),
-        bundles(bundles),
         rows(tiling.region.rows.end - first.row),
         columns(tiling.region.columns.end - first.column) {}
 
-  // The first pixel must be in the picture.
-  template <Resampling kResampling>
-  __device__ void add_resized(const Source& source) {
-    constexpr int kTaps = tap_count(kResampling);
-    const Tensor& tensor = source.tensor;
-    const char* const origin = tensor.at({first.image, 0, 0}, channel);
-    Taps down[kRows], across[kColumns];
-    for_each_pixel([&](int row, int column) {
-      const int y = first.row + std::min(row, rows - 1);
-      const int x = first.column + std::min(column * kColumnStep, columns - 1);
-      down[row] = taps_at(kResampling, y, source.rows);
-      across[column] = taps_at(kResampling, x, source.columns);
-    });
-    for_each_bundle([&](int bundle) {
-      for_each_pixel([&](int row, int column) {
+  // x = function(x, first, second), with one element of each row of values for each channel.
+  template <class Function>
+  __device__ void map(Function function, const float* first = nullptr,
+                      const float* second = nullptr) {
+    Quad firsts{}, seconds{};
+    if (first) load_quad<float>(first + channel, firsts);
+    if (second) load_quad<float>(second + channel, seconds);
+    for_each([&](Quad& quad, int, int) {
 #pragma unroll
-        for (int tap = 0; tap < kTaps * kTaps; ++tap) {
-          const int y = tap / kTaps, x = tap % kTaps;
-          Quad next;
-          load_quad<Element>(origin + bundle * tensor.bundle_stride() +
-                                 down[row].index[y] * tensor.row_stride +
-                                 across[column].index[x] * tensor.column_stride,
-                             next);
-          const float weight = down[row].weight[y] * across[column].weight[x];
-#pragma unroll
-          for (int i = 0; i < kQuad; ++i) quads[bundle][row][column][i] += weight * next[i];
-        }
-      });
+      for (int i = 0; i < kQuad; ++i) quad[i] = function(quad[i], firsts[i], seconds[i]);
     });
   }
 
@@ -63,8 +44,7 @@ struct Results {
       if (step.kind == Step::kLeaky) {
         map([](float x, float slope, float) { return x < 0 ? x * slope : x; }, step.first);
       } else if (step.operand.data) {
-#pragma unroll
-        for (int column = 0; column < kColumns; ++column) combine(step, column);
+        combine(step);
       } else if (step.kind == Step::kSigmoid) {
         map([](float x, float, float) { return sigmoid(x); });
       } else if (step.kind == Step::kSilu) {
@@ -85,113 +65,53 @@ struct Results {
   }
 
   __device__ void store(const Epilogue& epilogue) {
-    if (kBundles > 1 && epilogue.target.interleaved) interleave();
-    const auto store_all = [&](bool saturate) {
-#pragma unroll
-      for (int column = 0; column < kColumns; ++column) {
-        for_each_in(epilogue.target, column, [&](char* address, int bundle, int row) {
-          store_quad<Element>(address, quads[bundle][row][column], saturate);
-        });
-      }
-    };
-    std::is_same_v<Element, __half>&& epilogue.saturate ? store_all(true) : store_all(false);
-  }
-
- private:
-  // From a quad for each colour to the colours of each pixel.
-  __device__ void interleave() {
-    for_each_pixel([&](int row, int column) {
-      float mixed[kBundles * kQuad];
-#pragma unroll
-      for (int i = 0; i < kBundles * kQuad; ++i) {
-        mixed[i] = quads[i % kBundles][row][column][i / kBundles];
-      }
-#pragma unroll
-      for (int i = 0; i < kBundles * kQuad; ++i)
-        quads[i / kQuad][row][column][i % kQuad] = mixed[i];
+    for_each_in(epilogue.target, [&](char* address, int row, int column) {
+      store_quad<Element>(address, quads[row][column], epilogue.saturate);
     });
   }
 
+ private:
   template <class Function>
-  __device__ void for_each_bundle(Function function) const {
+  __device__ void for_each(Function function) {
 #pragma unroll
-    for (int bundle = 0; bundle < kBundles; ++bundle) {
-      if (bundle > 0 && bundle >= bundles) break;
-      function(bundle);
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      function(quads[i / kColumns][i % kColumns], i / kColumns, i % kColumns);
     }
   }
 
   template <class Function>
-  __device__ static void for_each_pixel(Function function) {
-#pragma unroll
-    for (int i = 0; i < kRows * kColumns; ++i) function(i / kColumns, i % kColumns);
-  }
-
-  // Calls function(address, bundle, row) down a column, as far as it is in the picture.
-  template <class Function>
-  __device__ void for_each_in(const Tensor& tensor, int column, Function function) const {
-    if (column * kColumnStep >= columns) return;
-    char* start = tensor.at(first, channel) + column * kColumnStep * tensor.column_stride;
-    for_each_bundle([&](int bundle) {
-      char* address = start + bundle * tensor.bundle_stride();
-#pragma unroll
-      for (int row = 0; row < kRows; ++row, address += tensor.row_stride) {
-        if (row < rows) function(address, bundle, row);
-      }
+  __device__ void for_each_in(const Tensor& tensor, Function function) {
+    char* const address = tensor.at(first, channel);
+    for_each([&](Quad&, int row, int column) {
+      if (row >= rows || column * kColumnStep >= columns) return;
+      function(address + row * tensor.row_stride + column * kColumnStep * tensor.column_stride, row,
+               column);
     });
   }
 
-  // Of a row of values, or zeros for none.
-  __device__ void load_row(const float* values, Quad (&into)[kBundles]) const {
-    if (!values) return;
-    for_each_bundle(
-        [&](int bundle) { load_quad<float>(values + channel + bundle * kBundle, into[bundle]); });
-  }
-
-  // x = function(x, first, second), with one element of each row of values for each channel.
-  template <class Function>
-  __device__ void map(Function function, const float* first = nullptr,
-                      const float* second = nullptr) {
-    Quad firsts[kBundles]{}, seconds[kBundles]{};
-    load_row(first, firsts), load_row(second, seconds);
-    for_each_bundle([&](int bundle) {
-      for_each_pixel([&](int row, int column) {
-        Quad& quad = quads[bundle][row][column];
-#pragma unroll
-        for (int i = 0; i < kQuad; ++i) {
-          quad[i] = function(quad[i], firsts[bundle][i], seconds[bundle][i]);
-        }
-      });
-    });
-  }
-
-  // A column's loads are all in flight before the first is used. The registers hold no more.
-  __device__ void combine(const BoundStep& step, int column) {
+  __device__ void combine(const BoundStep& step) {
+    // All the loads are in flight before the first is used.
     using Stored = StoredQuad<Element>;
-    typename Stored::Bits operands[kBundles][kRows]{};
-    for_each_in(step.operand, column, [&](const char* address, int bundle, int row) {
-      operands[bundle][row] = *reinterpret_cast<const typename Stored::Bits*>(address);
+    typename Stored::Bits operands[kRows][kColumns]{};
+    for_each_in(step.operand, [&](const char* address, int row, int column) {
+      operands[row][column] = *reinterpret_cast<const typename Stored::Bits*>(address);
     });
-    const auto zip = [&](auto function, const float* values = nullptr) {
-      Quad firsts[kBundles]{};
-      load_row(values, firsts);
-      for_each_bundle([&](int bundle) {
+    const auto zip = [&](auto function) {
+      for_each([&](Quad& quad, int row, int column) {
+        Quad operand;
+        Stored::decode(operands[row][column], operand);
 #pragma unroll
-        for (int row = 0; row < kRows; ++row) {
-          Quad operand, &quad = quads[bundle][row][column];
-          Stored::decode(operands[bundle][row], operand);
-#pragma unroll
-          for (int i = 0; i < kQuad; ++i)
-            quad[i] = function(quad[i], operand[i], firsts[bundle][i]);
-        }
+        for (int i = 0; i < kQuad; ++i) quad[i] = function(quad[i], operand[i], i);
       });
     };
     if (step.kind == Step::kAdd) {
-      zip([](float x, float y, float) { return x + y; });
+      zip([](float x, float y, int) { return x + y; });
     } else if (step.kind == Step::kMultiply) {
-      zip([](float x, float y, float) { return x * y; });
+      zip([](float x, float y, int) { return x * y; });
     } else {
-      zip([](float x, float y, float shift) { return (x + y) * (sigmoid(x) + shift); }, step.first);
+      Quad shift;
+      load_quad<float>(step.first + channel, shift);
+      zip([&](float x, float y, int i) { return (x + y) * (sigmoid(x) + shift[i]); });
     }
   }
 };

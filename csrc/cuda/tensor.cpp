@@ -50,20 +50,15 @@ Tensor tensor_of(const View& view, Dtype storage) {
   return tensor;
 }
 
-std::optional<Tensor> before_shuffle(const View& result, int scale, Dtype storage,
-                                     bool may_interleave) {
+std::optional<Tensor> before_shuffle(const View& result, int scale, Dtype storage) {
   Tensor tensor = tensor_of(result, storage);
   if (scale == 1 && tensor.sliced()) return tensor;
 
-  // In pictures enlarged four times, a bundle is 4 × 4 pixels and its quads are their rows.
+  // In planar pictures enlarged four times, a bundle is 4 × 4 pixels and its quads are their rows.
   const int quad_bytes = kQuad * size_of(storage);
   const int64_t gap = tensor.row_stride - quad_bytes;
-  tensor.interleaved = may_interleave && result.channels == 3 && result.channel_stride == 1 &&
-                       result.column_stride == 3;
-  if (tensor.interleaved) tensor.slice_stride = quad_bytes;
-  const bool planar = result.column_stride == 1 && !tensor.sliced();
-  if (scale != kQuad || result.dtype != storage || !(planar || tensor.interleaved) || gap < 0 ||
-      gap > INT_MAX / kQuad || (tensor.slice_stride | gap) % quad_bytes) {
+  if (scale != kQuad || result.dtype != storage || result.column_stride != 1 || tensor.sliced() ||
+      gap < 0 || gap > INT_MAX / kQuad || (tensor.slice_stride | gap) % quad_bytes) {
     return {};
   }
   tensor.region.rows.end /= scale, tensor.region.columns.end /= scale;

@@ -55,14 +55,12 @@ struct Tensor {
   int channels;
   int slice_shift;
   Dtype dtype;
-  int quad_gap = 0;          // Between the quads of a slice. Only a result may have one.
-  bool interleaved = false;  // Whether the quads of its three bundles are mixed, as RGBRGB.
+  int quad_gap = 0;  // Between the quads of a slice. Only a result may have one.
 
   constexpr bool sliced() const { return slice_shift > 0; }
   constexpr int stored_channels() const {
     return sliced() ? round_up(channels, kBundle) : channels;
   }
-  constexpr int64_t bundle_stride() const { return (kBundle >> slice_shift) * slice_stride; }
   constexpr int64_t pixel_offset(Pixel pixel) const {
     return pixel.image * image_stride + (pixel.row - region.rows.begin) * row_stride +
            (pixel.column - region.columns.begin) * column_stride;
@@ -118,9 +116,8 @@ Tensor unsliced_tensor(const View& view, Region region);
 Tensor tensor_of(const View& view, Dtype storage);
 
 // The sliced tensor, if there is one, whose pixel shuffle by `scale` is a caller's `result`. A
-// kernel that stores to it has shuffled at no cost, but only a convolution can interleave.
-std::optional<Tensor> before_shuffle(const View& result, int scale, Dtype storage,
-                                     bool may_interleave);
+// kernel that stores to it has shuffled at no cost.
+std::optional<Tensor> before_shuffle(const View& result, int scale, Dtype storage);
 
 // A sliced tensor with a plane for each slice.
 Tensor planar_tensor(char* data, Region region, int channels, Dtype dtype);

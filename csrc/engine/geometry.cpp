@@ -59,8 +59,8 @@ std::vector<Size> value_sizes(const Plan& plan, const View& source, const View& 
 
 Range resized_from(Resampling resampling, Range part, int size, int resized) {
   const int count = tap_count(resampling);
-  const Taps low = taps_at(resampling, part.begin, {size, resized});
-  const Taps high = taps_at(resampling, part.end - 1, {size, resized});
+  const Taps low = taps_at(resampling, part.begin, size, resized);
+  const Taps high = taps_at(resampling, part.end - 1, size, resized);
   return {*std::min_element(low.index, low.index + count),
           *std::max_element(high.index, high.index + count) + 1};
 }

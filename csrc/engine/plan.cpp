@@ -178,7 +178,7 @@ class Fuser {
     std::vector<float> kernel(filters * size * size);
     for (int filter = 0; filter < filters; ++filter) {
       const auto phase = [&](int offset) {
-        return taps_at(node.resampling, radius * scale + offset % scale, {size, size * scale});
+        return taps_at(node.resampling, radius * scale + offset % scale, size, size * scale);
       };
       const Taps rows = phase(filter / scale), columns = phase(filter);
       for (int i = 0; i < taps; ++i) {

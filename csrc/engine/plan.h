@@ -43,7 +43,7 @@ struct Stage {
   std::array<Window, 2> window;  // By Axis.
   int weight = kNone, bias = kNone, groups = 1;
   bool mirrored = false;  // Pads by mirror_index, not with zeros.
-  // A value that a 1x1 convolution resizes bilinearly and adds. Back ends set it.
+  // A value that a 1x1 convolution resizes bilinearly and takes for its bias. Only on the CPU.
   int context = kNone;
 
   int scale = 0;                                 // Of a shuffle or a resize, unless

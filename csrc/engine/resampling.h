@@ -26,20 +26,11 @@ constexpr float cubic(float distance) {
   return d <= 1 ? (1.5f * d - 2.5f) * d * d + 1 : ((-0.5f * d + 2.5f) * d - 4) * d + 2;
 }
 
-// An axis of `size` pixels that is resized to `resized`.
-struct Stretch {
-  int size;
-  double ratio;
-
-  constexpr Stretch(int size = 1, int resized = 1)
-      : size(size), ratio(static_cast<float>(size) / static_cast<float>(resized)) {}
-};
-
-// For pixel `index` of the resized axis. Positions are rounded to float where torch rounds them,
-// since on a long axis that shows in the result. The product is formed in double, where it is
-// exact, so that every compiler finds the same taps.
-constexpr Taps taps_at(Resampling resampling, int index, Stretch stretch) {
-  const auto [size, ratio] = stretch;
+// For pixel `index` of `resized` along an axis of `size`. Positions are rounded to float where
+// torch rounds them, since on a long axis that shows in the result. The product is formed in
+// double, where it is exact, so that every compiler finds the same taps.
+constexpr Taps taps_at(Resampling resampling, int index, int size, int resized) {
+  const double ratio = static_cast<float>(size) / static_cast<float>(resized);
   if (resampling == Resampling::kNearest) {
     const int nearest = static_cast<int>(static_cast<float>(index * ratio));
     return {{nearest < size ? nearest : size - 1}, {1}};

@@ -62,32 +62,13 @@ def test_blocks_that_take_several_tiles(device, dtype, size, inputs):
     assert_graph_matches(b, noise(3, inputs, 3, 18, dtype=dtype), device)
 
 
-@each_dtype
-def test_an_ampere_card_with_little_shared_memory(device, card, monkeypatch, dtype):
-    card.major, card.shared_bytes, card.multiprocessors = 8, 100 << 10, 2
+def test_a_card_with_little_shared_memory(device, card, monkeypatch):
+    card.shared_bytes, card.multiprocessors = 100 << 10, 2
     monkeypatch.setattr(torch.Tensor, "get_device", lambda _: 1)
     monkeypatch.setattr("fastsr.ops.cuda.self_check", lambda *_: None)
     b = Builder(48)
-    b.conv(b.conv(b.conv(0, 80), 16, (1, 1)), 48)
-    assert_graph_matches(b, noise(1, 48, 5, 70, dtype=dtype), device)
-
-
-@settings(max_examples=30)
-@given(dtypes, st.sampled_from([3, 16, 17]), pairs(5, 21), st.none() | st.integers(4, 8))
-def test_attention_whatever_is_read_again(device, dtype, width, size, again):
-    b = Builder(20)
-    result = b.attention(0, width)
-    if again:
-        b.concat(again, result)
-    assert_graph_matches(b, noise(2, 20, *size, dtype=dtype), device)
-
-
-@each_dtype
-@pytest.mark.parametrize(("size", "stride"), [(1, 1), (2, 2), (7, 3), (9, 1)])
-def test_max_pool(device, dtype, size, stride):
-    b = Builder(5)
-    b.add(g.MaxPool((0,), size, stride))
-    assert_graph_matches(b, noise(2, 5, 11, 20, dtype=dtype), device)
+    b.conv(b.conv(0, 96), 48)
+    assert_graph_matches(b, noise(1, 48, 5, 70, dtype=torch.float16), device)
 
 
 @each_dtype
@@ -110,57 +91,22 @@ def test_a_last_shuffle(device, dtype, layout, channels, scale):
 
 
 @each_dtype
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
-def test_a_concatenation_shuffled_by_four(device, dtype, layout):
+def test_a_concatenation_shuffled_by_four(device, dtype):
     b = Builder(5)
-    b.shuffle(b.concat(0, b.conv(0, 43)), 4)
-    x = noise(2, 5, 3, 17, dtype=dtype).contiguous(memory_format=layout)
-    assert_graph_matches(b, x, device)
+    b.shuffle(b.concat(0, b.conv(0, 27)), 4)
+    assert_graph_matches(b, noise(2, 5, 3, 17, dtype=dtype), device)
 
 
-@settings(max_examples=40)
-@given(dtypes, pairs(3, 16, 17, 48, 49), st.booleans(), st.booleans(), st.sampled_from([1, 3]))
-def test_a_projection_after_a_convolution(device, dtype, widths, added, kept, size):
-    b = Builder(widths[1])
-    first = b.add(g.Tanh((b.conv(0, widths[0], (size, size)),)))
-    second = b.conv(first, widths[1], (1, 1))
-    if added:
-        second = b.add(g.Add((second, 0)))
-    if kept:
-        b.concat(first, second)
-    assert_graph_matches(b, noise(2, widths[1], 6, 19, dtype=dtype), device)
+def test_a_planar_shuffle_by_four_takes_no_launch(device, card):
+    def launches(scale):
+        b = Builder(3)
+        b.shuffle(b.conv(0, 3 * scale**2), scale)
+        before = card.launches
+        assert_graph_matches(b, noise(1, 3, 2, 2), device)
+        return card.launches - before
 
-
-def launches(b, device, card, dtype=torch.float32, layout=torch.contiguous_format):
-    x = noise(1, b.channels[0], 7, 7, dtype=dtype).contiguous(memory_format=layout)
-    assert_graph_matches(b, x, device)  # Includes the self-check.
-    before = card.launches
-    assert_graph_matches(b, x, device)
-    return card.launches - before
-
-
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
-def test_a_shuffle_by_four_takes_no_launch(device, card, layout):
-    two, four = Builder(3), Builder(3)
-    two.shuffle(two.conv(0, 12), 2)
-    four.shuffle(four.conv(0, 48), 4)
-    assert launches(four, device, card, layout=layout) == launches(two, device, card) - 1
-
-
-def test_a_narrow_projection_takes_no_launch(device, card):
-    narrow, wide = Builder(3), Builder(3)
-    narrow.conv(narrow.conv(0, 48), 15, (1, 1))
-    wide.conv(wide.conv(0, 48), 17, (1, 1))
-    assert (
-        launches(narrow, device, card, torch.half) == launches(wide, device, card, torch.half) - 1
-    )
-
-
-def test_a_narrow_attentions_resize_takes_no_launch(device, card):
-    narrow, wide = Builder(3), Builder(3)
-    narrow.attention(0, 16)
-    wide.attention(0, 17)
-    assert launches(narrow, device, card) == launches(wide, device, card) - 1
+    launches(4)  # Includes the self-check.
+    assert launches(4) == launches(2) - 1
 
 
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-TARGETS = ["sm_80", "sm_86", "sm_87", "sm_89", "sm_90a"]
+TARGETS = ["sm_80", "sm_86", "sm_87", "sm_89", "sm_90"]
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,9 @@ def test_convolutions_use_tensor_cores_and_nothing_spills(dump, target):
     assert not [name for name, code in kernels.items() if re.search(r"\b(LDL|STL)\b", code)]
     convolutions = [code for name, code in kernels.items() if "convolve" in name]
     assert all("LDSM" in code and "LDGSTS" in code for code in convolutions)
-    products = sorted(re.search(r"HG?MMA\S*", code)[0] for code in convolutions)
+    products = sorted(re.search(r"HMMA\S*", code)[0] for code in convolutions)
     half, tf32 = "HMMA.16816.F32", "HMMA.1688.F32.TF32"
-    expected = [half, f"{half}.BF16", tf32, tf32]
-    if target == "sm_90a":  # All but exact float32.
-        group = "HGMMA.64x48x16.F32"
-        expected = [group, f"{group}.BF16", "HGMMA.64x48x8.F32.TF32", tf32]
-    assert products == sorted(2 * expected)
+    assert products == [half] * 2 + [f"{half}.BF16"] * 2 + [tf32] * 4
 
 
 def test_later_cards_get_ptx(dump):

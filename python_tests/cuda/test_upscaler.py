@@ -117,22 +117,6 @@ def test_a_job_beyond_the_cards_memory_gives_the_same_bits(card, shape, fast):
     assert np.array_equal(run(tiled, x, fast=fast), expected)
 
 
-def test_tiles_keep_the_bits_where_one_launch_makes_values_with_different_halos(card):
-    b = Builder(3)
-    wide = b.conv(b.attention(b.conv(0, 20), 16), 20)
-    narrow = b.conv(wide, 16, (1, 1))
-    b.conv(b.concat(b.conv(wide, 7, (5, 5)), narrow), 3, (1, 1))
-    x = picture(1, 3, 70, 61)
-    whole, tiled = (cuda.HostNetwork(b.graph, b.weights) for _ in range(2))
-    for network in (whole, tiled):
-        run(network, x[:0], fast=True)
-    room = card.free_bytes
-    expected = run(whole, x, fast=True)
-    assert_close(expected, b.reference(x), 4e-3)
-    card.free_bytes = (room - card.free_bytes) * 2
-    assert np.array_equal(run(tiled, x, fast=True), expected)
-
-
 def test_a_card_too_full_for_any_tile(card, models):
     up = fastsr.Upscaler(models["rgb"], "cuda")
     up(pixels((1, 1, 3)))

@@ -13,7 +13,7 @@ class ResizedSpan {
       : pixel_bytes_(source.pitch * sizeof(Real)),
         taps_(own.taps + (columns.begin - own.columns.begin)) {
     const Range read = columns_read(source, own, columns);
-    const Taps down = taps_at(kResampling, y, {source.size[kRows], own.size[kRows]});
+    const Taps down = taps_at(kResampling, y, source.size[kRows], own.size[kRows]);
     const auto row =
         blend(down, [&](int y) FASTSR_INLINE { return source.at<Real>(y, read.begin); });
     const ptrdiff_t count = ptrdiff_t{read.size()} * source.pitch;

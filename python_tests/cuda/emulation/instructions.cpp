@@ -146,14 +146,10 @@ void await_copies(int pending_groups) {
   }
 }
 
-uint2 load_operand(uint32_t matrices) {
-  const auto word = [&](int matrix) {
-    const auto [k, n] = position_in_b(32, current_thread() % kLanes, matrix);
-    uint32_t bits;
-    std::memcpy(&bits, vector_at(matrices + (k / 4 * 8 + n) * kVector) + k % 4 * 4, 4);
-    return bits;
-  };
-  return {word(0), word(1)};
+uint4 load_shared(uint32_t address) {
+  uint4 result;
+  std::memcpy(&result, vector_at(address), kVector);
+  return result;
 }
 
 uint4 load_matrices(uint32_t row) {

@@ -18,8 +18,8 @@ void copy_async(uint32_t to, const void* from, bool read);
 void commit_copies();
 void await_copies(int pending_groups);
 
-uint2 load_operand(uint32_t matrices);  // As `wgmma` finds its b, without swizzling.
-uint4 load_matrices(uint32_t row);      // Also refuses bank conflicts.
+uint4 load_shared(uint32_t address);
+uint4 load_matrices(uint32_t row);  // Also refuses bank conflicts.
 
 // Rounds its sums toward zero, as tensor cores do.
 template <class Element>

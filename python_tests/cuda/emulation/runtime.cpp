@@ -58,8 +58,6 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
 
 }  // namespace
 
-bool emulation::on_hopper() { return emulated_card.major == 9; }
-
 cudaError_t emulation::launch(const void* kernel, dim3 grid, int threads, int shared_bytes,
                               cudaStream_t stream, std::function<void()> body) {
   const int limit =
@@ -113,10 +111,6 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute name, int value) {
   if (name != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaErrorInvalidValue;
   return shared_limits[{use_context(), kernel}] = value, cudaSuccess;
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
-  return attributes->ptxVersion = emulation::on_hopper() ? 90 : 80, cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {

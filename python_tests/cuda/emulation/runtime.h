@@ -10,8 +10,6 @@ namespace emulation {
 inline uint3 blockIdx;
 inline dim3 gridDim;
 
-bool on_hopper();
-
 cudaError_t launch(const void* kernel, dim3 grid, int threads, int shared_bytes,
                    cudaStream_t stream, std::function<void()> body);
 

@@ -25,7 +25,7 @@ using emulation::gridDim;
 
 template <class Arguments>
 cudaError_t launch_kernel(void (*kernel)(Arguments), dim3 grid, int threads, int shared_bytes,
-                          cudaStream_t stream, bool, const Arguments& arguments) {
+                          cudaStream_t stream, const Arguments& arguments) {
   return emulation::launch(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes,
                            stream, [=] { kernel(arguments); });
 }
@@ -33,22 +33,9 @@ cudaError_t launch_kernel(void (*kernel)(Arguments), dim3 grid, int threads, int
 using emulation::commit_copies;
 using emulation::copy_async;
 using emulation::load_matrices;
+using emulation::load_shared;
 using emulation::mma;
-using emulation::on_hopper;
 using emulation::round_to_tf32;
-
-// Kernels run one after another here, and shared memory has one view.
-inline void await_earlier_kernel() {}
-inline void publish_copies() {}
-
-template <class Element, int kCount>
-void warpgroup_mma(float (*sums)[4], uint4 a, uint32_t b, uint32_t stride) {
-  for (int i = 0; i < kCount; ++i) {
-    mma<Element>(sums[i], a, emulation::load_operand(b + i * stride));
-  }
-}
-
-void in_warpgroup(auto&, auto products) { products(); }
 
 inline uint32_t shared_memory() { return emulation::kSharedStart; }
 
