@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -30,4 +31,10 @@ class Commands(click.Group):
 @click.version_option(package_name="fastsr")
 def main() -> None:
     """Enlarge pictures and video with small, fast neural networks."""
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit would only take time
+    atexit.register(_skip_collecting)
+
+
+def _skip_collecting() -> None:
+    """Collecting the libraries' objects at exit only takes time, but Triton lists any left over."""
+    if "triton" not in sys.modules:
+        gc.freeze()

@@ -130,6 +130,13 @@ def test_a_kill_between_any_two_writes_leaves_a_run_or_an_unused_folder(photos, 
         assert [path.name for path in folder.glob("*.pt")] == ["checkpoint.pt"]
 
 
+def test_the_command_ends_without_a_librarys_complaints(photos, tmp_path):
+    options = ["--recipe", "paper-prcn", "--data", photos, "--out", tmp_path]
+    options += ["--steps", 1, "--batch", 1, "--patch", 32, "--device", "cpu"]
+    words = [sys.executable, "-m", "fastsr", "train", *map(str, options)]
+    assert subprocess.run(words, check=True, capture_output=True, text=True).stderr == ""
+
+
 def test_two_processes_match_one(photos, tmp_path):
     start = fastsr.train(small("paper-reprfn-x4", steps=1), photos, tmp_path / "start")
     options = ["--recipe", "paper-reprfn-x4", "--data", photos, "--init", tmp_path / "start"]
