@@ -38,8 +38,9 @@ def cycles(tools, loop):
     return int(re.search(r"Total Cycles: +(\d+)", report)[1]) / ITERATIONS
 
 
-def test_multiply_loops_keep_the_pipes_busy_without_spills(tools):
-    (module,) = tools.glob("aarch64-3.14/lib/python3.14/site-packages/_fastsr.*.so")
+def test_multiply_loops_keep_the_pipes_busy_without_spills(tools, pytestconfig):
+    python = (pytestconfig.rootpath / ".python-version").read_text().strip()
+    (module,) = tools.glob(f"aarch64-{python}/lib/python{python}/site-packages/_fastsr.*.so")
     command = [tools / "emulator/bin/llvm-objdump", "-d", "--no-show-raw-insn", module]
     kinds = set()
     for loop in inner_loops(subprocess.check_output(command, text=True)):

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from fastsr.export.trial import on_onnx_runtime
 from fastsr.models import dispatch
 from python_tests.models.samples import assert_same, batch_for, on_engine, tiny
 
@@ -201,9 +202,13 @@ def test_export_keeps_one_op_for_any_size(name):
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 def test_a_traced_export_holds_torchs_own_layers():
-    model, file = tiny("compact"), io.BytesIO()
-    torch.onnx.export(model, (batch_for(model),), file, dynamo=False)
-    assert b"Conv" in file.getvalue() and b"fastsr::" not in file.getvalue()
+    model, file = tiny("reprfn").fuse(), io.BytesIO()
+    free = {"input_names": ["x"], "dynamic_axes": {"x": [2, 3]}}
+    torch.onnx.export(model, (batch_for(model),), file, dynamo=False, **free)
+    assert b"fastsr::" not in file.getvalue()
+    x = batch_for(model, 21, 16)
+    traced = on_onnx_runtime(file.getvalue(), 1)(x.numpy())
+    assert_same(torch.from_numpy(traced), model(x))
 
 
 def test_torch_func_transforms_run_the_layers():
