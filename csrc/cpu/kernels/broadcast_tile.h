@@ -29,13 +29,25 @@ struct RegisterTile : Sums<Vector<Word>, kRows, kVectors> {
 
   FASTSR_INLINE void multiply(const Word* pixels, ptrdiff_t stride, const Word* weights, int depth,
                               Lookahead& lookahead) {
-    constexpr int kSteps = kLanes / kChannels;
+    constexpr int kSteps = kSlice / kChannels;
     // So short a product would be held up by its prefetches.
     if (kVectors == 1 && depth == kSteps) {
       if constexpr (kPairsSteps) {
         return add_in_pairs(pixels, kSteps, weights, Constant<kSteps / 2>{});
       }
       return add_steps(pixels, kSteps, weights, Constant<kSteps>{}, [] {});
+    }
+    if constexpr (kSliceVectors > 1) {
+      // These steps are short, and a loop's own instructions would be a fifth of them.
+      for (; depth >= kSteps; depth -= kSteps, pixels += stride) {
+        constexpr int kLines = Lookahead::kPieceBytes / kCacheLine, kEach = kSteps / kLines;
+        auto piece = lookahead.next();
+        unrolled<kLines>([&](int line) FASTSR_INLINE {
+          piece(kCacheLine);
+          add_steps(pixels + line * kEach, kSteps, weights, Constant<kEach>{}, [] {});
+          weights = opaque(weights);
+        });
+      }
     }
     for (; depth > 0; depth -= kSteps, pixels += stride) {
       add_steps(pixels, kSteps, weights, std::min(depth, kSteps), lookahead.next());

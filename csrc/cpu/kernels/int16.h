@@ -44,7 +44,7 @@ class Int16 {
   }
 
   FASTSR_INLINE void store_inputs(Slots<Int16> slots, int tile, auto write) const {
-    write(floats_, kLanes, kPositions * kLanes);
+    write(floats_, kLanes, [](size_t) { return kPositions * kLanes; });
     float scales[kUnitsPitch];
     for (int first = 0; first < kPositions; first += kAtOnce) {
       const Floats scale = kInputNorm * rough_inverse_root(squared_norms(first) + 1e-30f);
@@ -58,7 +58,7 @@ class Int16 {
 
   FASTSR_INLINE static void store_products(Element* to, auto sum_of) {
     static_assert(kTileRows % 2 == 0);
-    unrolled<kTileRows / 2>([&](int i) FASTSR_INLINE {
+    unrolled<kTileRows * kSliceVectors / 2>([&](int i) FASTSR_INLINE {
       store(to + 2 * i * kLanes, high_halves(sum_of(2 * i), sum_of(2 * i + 1)));
     });
   }
@@ -101,11 +101,18 @@ class Int16 {
   }
 
   FASTSR_INLINE void encode(int first, const float* scales, Element* to) const {
+    constexpr int kApart = kPositions * kLanes;
     for (const Real* from = floats_ + first * kLanes; from < units_;
-         from += kPositions * kLanes, to += Slots<Int16>::kPlane) {
+         from += kSliceVectors * kApart, to += Slots<Int16>::kPlane) {
+      // Half a slice is filled out with itself. No product reads that.
+      const Real* last = from + (kSliceVectors > 1 && from + kApart < units_) * kApart;
       unrolled<kAtOnce>([&](int p) FASTSR_INLINE {
-        const Bits scaled = rounded(load(from + p * kLanes) * scales[p]);
-        store(to + p * Slots<Int16>::kSlot, low_halves(Ints(scaled)));
+        const auto scaled = [&](const Real* vector) FASTSR_INLINE {
+          return Ints(rounded(load(vector + p * kLanes) * scales[p]));
+        };
+        [&]<int... kVector>(std::integer_sequence<int, kVector...>) FASTSR_INLINE {
+          store(to + p * Slots<Int16>::kSlot, low_halves(scaled(kVector ? last : from)...));
+        }(std::make_integer_sequence<int, kSliceVectors>{});
       });
     }
   }

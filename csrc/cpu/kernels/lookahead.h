@@ -38,14 +38,16 @@ class Lookahead {
     if (count_ < kCapacity && !bytes.empty()) stretches_[count_++] = {begin, begin + bytes.size()};
   }
 
-  // To call up to kLanes times, each of which prefetches a vector.
+  static constexpr int kPieceBytes = kLanes * sizeof(Floats);
+
+  // Each call prefetches its next few bytes.
   struct Piece {
     uintptr_t address;
 
     // Unless this is inlined first, GCC takes a prefetch for no effect and drops the call.
-    FASTSR_INLINE void operator()() {
+    FASTSR_INLINE void operator()(int bytes = sizeof(Floats)) {
       __builtin_prefetch(reinterpret_cast<const void*>(address));
-      address += sizeof(Floats);
+      address += bytes;
     }
   };
 
@@ -53,7 +55,7 @@ class Lookahead {
     if (present_.begin >= present_.end) {
       present_ = taken_ < count_ ? stretches_[taken_++] : Stretch{uintptr_t(this), 0};
     }
-    return {std::exchange(present_.begin, present_.begin + kLanes * sizeof(Floats))};
+    return {std::exchange(present_.begin, present_.begin + kPieceBytes)};
   }
 
  private:

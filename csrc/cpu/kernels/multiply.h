@@ -5,8 +5,8 @@
 //   add(pixels, stride, weights, depth)
 //     Takes `depth` steps along rows `stride` words apart, and moves `weights` past them.
 //   multiply(pixels, stride, weights, depth, lookahead)
-//     The whole product of rows that alternate vector by vector, with `stride` words from one
-//     vector of channels to the next. Sums of floats must start at zero.
+//     The whole product of rows that alternate slice by slice, with `stride` words from one
+//     slice of channels to the next. Sums of floats must start at zero.
 #pragma once
 
 #include "cpu/kernels/vector.h"

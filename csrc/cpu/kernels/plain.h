@@ -29,14 +29,16 @@ struct Plain {
   // Applied to pixels before their transform.
   FASTSR_INLINE Floats balance(Floats pixel, int /*channel*/) const { return pixel; }
 
-  // Calls write(first position, distance between positions, between vectors) for a tile's inputs.
+  // Calls write(first position, distance between positions, as Slots::past) for a tile's inputs.
   FASTSR_INLINE void store_inputs(Slots<Plain> slots, int tile, auto write) const {
-    write(slots.inputs(tile), slots.kSlot, slots.kPlane);
+    write(slots.inputs(tile), slots.kSlot,
+          [](size_t channel) { return Slots<Plain>::past(channel); });
   }
 
-  // Stores one vector of channels for each tile of a group.
+  // Stores a slice for each tile of a group, from vectors in the order that they lie.
   FASTSR_INLINE static void store_products(Element* to, auto sum_of) {
-    unrolled<kTileRows>([&](int row) FASTSR_INLINE { store(to + row * kLanes, sum_of(row)); });
+    unrolled<kTileRows * kSliceVectors>([&](int i)
+                                            FASTSR_INLINE { store(to + i * kLanes, sum_of(i)); });
   }
 
   FASTSR_INLINE Floats load_products(const Element* from, int /*tile*/, ptrdiff_t /*position*/,

@@ -27,8 +27,8 @@ class TileInputs {
     for (int tile = block.tiles.begin - 1; tile < block.tiles.end; ++tile, x += kTile) {
       inputs.transform_columns(x, columns, arithmetic);
       if (tile >= block.tiles.begin) {
-        const auto write = [&](Real* to, ptrdiff_t step, ptrdiff_t plane)
-                               FASTSR_INLINE { inputs.transform_rows(columns, to, step, plane); };
+        const auto write = [&](Real* to, ptrdiff_t step, auto past)
+                               FASTSR_INLINE { inputs.transform_rows(columns, to, step, past); };
         arithmetic.store_inputs(slots, tile, write);
       }
       std::swap(columns.first, columns.last);
@@ -107,8 +107,8 @@ class TileInputs {
     }
   }
 
-  // Positions are `step` apart, and vectors of channels `plane`.
-  FASTSR_INLINE void transform_rows(Columns from, Real* to, ptrdiff_t step, ptrdiff_t plane) const {
+  // Positions are `step` apart, and past(channel) leads from a vector to the next.
+  FASTSR_INLINE void transform_rows(Columns from, Real* to, ptrdiff_t step, auto past) const {
     for (ptrdiff_t left = vectors_; left; --left) {
       repeated<kSide / kAdjacent, kNarrowVectors>([&](int turn) FASTSR_INLINE {
         const int first = turn * kAdjacent;
@@ -126,7 +126,7 @@ class TileInputs {
       });
       from = {opaque(from.first + kVector), opaque(from.middle + kVector),
               opaque(from.last + kVector)};
-      to = opaque(to + plane);
+      to = opaque(to + past((vectors_ - left) * kLanes));
     }
   }
 

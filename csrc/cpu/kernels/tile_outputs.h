@@ -21,7 +21,7 @@ class TileOutputs {
 
  private:
   static constexpr int kTile = Arithmetic::kTile, kSide = kTile + 2;
-  static constexpr ptrdiff_t kSlot = Slots<Arithmetic>::kSlot, kPlane = Slots<Arithmetic>::kPlane;
+  static constexpr ptrdiff_t kSlot = Slots<Arithmetic>::kSlot;
 
   template <bool kLeaky, bool kAdds>
   [[gnu::noinline]] static void transform_block(const Job& job, const Block block,
@@ -41,7 +41,7 @@ class TileOutputs {
     for (int tile = block.tiles.begin, x = 0; tile < block.tiles.end; ++tile, x += kTile) {
       const int width = std::min(kTile, block.columns.size() - x);
       const auto* products = slots.products(tile);
-      for (ptrdiff_t c = 0; c < pitch; c += kLanes, products += kPlane) {
+      for (ptrdiff_t c = 0; c < pitch; products += slots.past(c), c += kLanes) {
         Floats half[kTile][kSide];
         Real* const columns = opaque(reinterpret_cast<Real*>(half));
         const Floats biases = load(bias + c), slopes = load(slope + c);

@@ -12,6 +12,7 @@ template <class Arithmetic, class Word = typename Arithmetic::Word>
                                       const Word* panel, auto depth, int pitch,
                                       Lookahead& lookahead) {
   constexpr ptrdiff_t kSlot = Slots<Arithmetic>::kSlot, kPlane = Slots<Arithmetic>::kPlane;
+  static_assert(kTileVectors == kSliceVectors || kSliceVectors == 1);
   const ptrdiff_t all = groups * slots.group_size;
   for (auto* slot = slots.inputs(0); positions; --positions, slot += kSlot) {
     ptrdiff_t to_products = -kSlot;
@@ -24,12 +25,16 @@ template <class Arithmetic, class Word = typename Arithmetic::Word>
         tile.multiply(opaque(reinterpret_cast<const Word*>(inputs)),
                       kPlane / kChannelsPerWord<Arithmetic>, panel, depth, lookahead);
         auto* to = inputs + to_products;
-        unrolled<vectors>([&](int v) FASTSR_INLINE {
-          to = opaque(v ? to + kPlane : to);
-          Arithmetic::store_products(to, [&](int row) FASTSR_INLINE { return tile.sums[row][v]; });
+        unrolled<ceil_div(vectors(), kSliceVectors)>([&](int slice) FASTSR_INLINE {
+          to = opaque(slice ? to + kPlane : to);
+          Arithmetic::store_products(to, [&](int i) FASTSR_INLINE {
+            // Half a slice, which only the last panel can have, is filled out with itself.
+            const int v = std::min(slice * kSliceVectors + i % kSliceVectors, vectors() - 1);
+            return tile.sums[i / kSliceVectors][v];
+          });
         });
       } while ((inputs += slots.group_size) != slot + all);
-      panel += ptrdiff_t{vectors * kLanes} * depth, to_products += vectors * kPlane;
+      panel += ptrdiff_t{vectors * kLanes} * depth, to_products += vectors / kSliceVectors * kPlane;
     });
   }
 }

@@ -42,8 +42,8 @@ class Tiles {
   int across_;
 };
 
-// Tiles go in groups of a register tile's rows, each as [vector of channels][slot][tile][lane], so
-// that nearly every address is a constant offset.
+// Tiles go in groups of a register tile's rows, each as [slice of channels][slot][tile][channel],
+// so that nearly every address is a constant offset.
 //
 // Slot p + 1 holds the inputs at position p. Their products go into slot p, whose own inputs have
 // just been used and are still in cache.
@@ -51,17 +51,22 @@ template <class Arithmetic>
 struct Slots {
   using Element = typename Arithmetic::Element;
   static constexpr int kSide = Arithmetic::kTile + 2, kPositions = kSide * kSide;
-  static constexpr ptrdiff_t kFilled = kTileRows * kLanes * sizeof(Element);
-  // Never an even number of cache lines, so that a tile's positions spread over the cache.
+  static constexpr ptrdiff_t kFilled = kTileRows * kSlice * sizeof(Element);
+  // Never a multiple of four cache lines, so that a tile's positions spread over the cache.
   static constexpr ptrdiff_t kSlot =
-      (kFilled + (kFilled % (2 * kCacheLine) ? 0 : sizeof(Floats))) / sizeof(Element);
+      (kFilled + (kFilled % (4 * kCacheLine) ? 0 : sizeof(Floats))) / sizeof(Element);
   static constexpr ptrdiff_t kPlane = (kPositions + 1) * kSlot;
+
+  // From the vector that begins with `channel` to the next.
+  static constexpr ptrdiff_t past(size_t channel) {
+    return kSliceVectors > 1 && (channel + kLanes) % kSlice ? kLanes : kPlane - kSlice + kLanes;
+  }
 
   Element* start;
   ptrdiff_t group_size;
 
   Element* products(unsigned tile) const {
-    return start + tile / kTileRows * group_size + tile % kTileRows * kLanes;
+    return start + tile / kTileRows * group_size + tile % kTileRows * kSlice;
   }
   Element* inputs(unsigned tile) const { return products(tile) + kSlot; }
 };

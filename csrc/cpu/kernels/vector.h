@@ -28,6 +28,15 @@ constexpr bool kNarrowVectors = true;
 constexpr bool kNarrowVectors = false;
 #endif
 
+// A slice is the channels of one Winograd tile that lie together between the phases. A cache line
+// that two tiles share is fetched by each, so an instruction set may ask for more than one vector.
+#ifdef FASTSR_PAIRS_VECTORS
+constexpr int kSliceVectors = 2;
+#else
+constexpr int kSliceVectors = 1;
+#endif
+constexpr int kSlice = kSliceVectors * kLanes;
+
 template <class T, int kCount = kLanes>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * kCount)));

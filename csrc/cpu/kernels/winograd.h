@@ -84,11 +84,13 @@ class WinogradConv : public Kernel {
   // cache.
   int choose_batch() const {
     if (kNarrowVectors || weights_.bytes() > private_cache_bytes() * 2 / 3)
-      return round_up(16, kTileRows);
+      return round_up(kNarrowVectors ? 16 : 12, kTileRows);
     return std::max(in_pitch_, weights_.pitch()) <= 16 ? 4 * kTileRows : kTileRows;
   }
 
-  ptrdiff_t group_size() const { return std::max(in_pitch_, weights_.pitch()) / kLanes * kPlane; }
+  ptrdiff_t group_size() const {
+    return ceil_div(std::max(in_pitch_, weights_.pitch()), kSlice) * kPlane;
+  }
   size_t slots_bytes() const { return batch_size_ / kTileRows * group_size() * sizeof(Element); }
 
   // Their products are never read, but stale bits could be subnormal, which is slow on x86.
@@ -96,7 +98,7 @@ class WinogradConv : public Kernel {
     if (kNarrowVectors || std::is_integral_v<Element>) return;
     for (int tile = tiles; tile % kTileRows; ++tile) {
       Element* to = slots.inputs(tile);
-      for (int c = 0; c < in_pitch_; c += kLanes, to += kPlane) {
+      for (int c = 0; c < in_pitch_; to += slots.past(c), c += kLanes) {
         for (int p = 0; p < kPositions; ++p) store(to + p * kSlot, Floats{});
       }
     }
