@@ -43,7 +43,7 @@ _BAR = "{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
 @click.option(
     "--quality",
     type=click.IntRange(1, 100),
-    help="For JPEG, WebP and AVIF. At 100, WebP is lossless."
+    help="For JPEG, WebP and AVIF. At 100, the last two are lossless."
     f"  [default: {DEFAULT_QUALITY}; a lossless WebP stays so]",
 )
 @click.option("--strip", is_flag=True, help="Leave out EXIF, XMP and comments.")

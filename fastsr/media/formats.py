@@ -35,6 +35,8 @@ GIF = Format("GIF", (".gif",), rb"GIF8[79]a", "gif", 23_170, frames=True, encode
 AVIF = Format(
     "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif", 16_384, deep=True, encoder_bytes=40
 )
+LOSSLESS_AVIF = replace(AVIF, name="lossless AVIF")
+LOSSLESS_FORMS = {WEBP: LOSSLESS_WEBP, AVIF: LOSSLESS_AVIF}
 FORMATS = (PNG, JPEG, WEBP, TIFF, GIF, AVIF)
 NAMES = ", ".join(format.name for format in FORMATS)
 

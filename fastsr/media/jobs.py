@@ -11,11 +11,11 @@ from typing import cast
 import numpy as np
 
 from fastsr.media import records
-from fastsr.media.formats import LOSSLESS_WEBP, WEBP, Format
+from fastsr.media.formats import AVIF, LOSSLESS_FORMS, Format
 from fastsr.media.memory import free_memory
 from fastsr.media.reading import Header, Picture, read_header, read_picture
 from fastsr.media.size import DEFAULT_SCALE, Size
-from fastsr.media.structure import is_lossless_webp
+from fastsr.media.structure import is_lossless_webp, may_be_lossless_avif
 from fastsr.media.writing import check_fits, write_picture
 from fastsr.runtime.catalogue import default_model
 from fastsr.runtime.staging import staged
@@ -131,8 +131,8 @@ class Planner:
         factor = settings.size.factor(header.width, header.height)
         upscaler = self._upscaler(self._model or default_model(factor))
         format = format or header.format
-        if format == WEBP and _wants_lossless(source, header, settings.quality):
-            format = LOSSLESS_WEBP
+        if format in LOSSLESS_FORMS and _wants_lossless(source, header, settings.quality):
+            format = LOSSLESS_FORMS[format]
         recipe = records.digest(
             records.file_digest(source),
             self._model_digest(upscaler.model),
@@ -147,10 +147,10 @@ class Planner:
 
 
 def _wants_lossless(source: Path, header: Header, quality: int | None) -> bool:
-    if quality or header.format != WEBP:
+    if quality or header.format not in LOSSLESS_FORMS:
         return quality == 100
     with source.open("rb") as file:
-        return is_lossless_webp(file)
+        return may_be_lossless_avif(file) if header.format == AVIF else is_lossless_webp(file)
 
 
 def check_target(source: Path, target: Path, overwrite: bool) -> None:

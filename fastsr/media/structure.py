@@ -67,6 +67,18 @@ def is_lossless_webp(file: BinaryIO) -> bool:
     return len(start) < 8
 
 
+def may_be_lossless_avif(file: BinaryIO) -> bool:
+    """Lossless colour is stored as RGB, and lossy as YCbCr. Only the AV1 stream need say which."""
+    import av
+
+    try:
+        with av.open(file, format="mov") as container:
+            formats = [stream.cctx.format for stream in container.streams.video if stream.cctx]
+    except av.FFmpegError:  # It is stricter than libvips.
+        return True
+    return any(format and format.is_rgb for format in formats)
+
+
 def whole_gif(content: bytes) -> bytes:
     """Refuse a GIF that is cut short, which libvips reads as a shorter animation."""
 

@@ -11,6 +11,7 @@ from fastsr.media.formats import (
     DEFAULT_QUALITY,
     GIF,
     JPEG,
+    LOSSLESS_AVIF,
     LOSSLESS_WEBP,
     PNG,
     TIFF,
@@ -134,5 +135,6 @@ def _save_options(format: Format, quality: int, image: pyvips.Image) -> dict[str
         TIFF: {"compression": "deflate", "level": 2, "bigtiff": past_4_gb},
         GIF: {"effort": 4, "keep_duplicate_frames": True},
         AVIF: {"Q": quality, "compression": "av1", "effort": 0},
+        LOSSLESS_AVIF: {"lossless": True, "compression": "av1", "effort": 0},
     }
     return options[format]

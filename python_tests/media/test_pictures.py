@@ -236,8 +236,7 @@ def test_png_comments_keep_their_script_unless_stripped(tmp_path, convert):
         assert image.text == {}
 
 
-@pytest.mark.parametrize("frames", [1, 3])
-@pytest.mark.parametrize(
+each_lossless_choice = pytest.mark.parametrize(
     ("was_lossless", "options", "is_lossless"),
     [
         (True, (), True),
@@ -246,11 +245,24 @@ def test_png_comments_keep_their_script_unless_stripped(tmp_path, convert):
         (False, ("--quality", 100), True),
     ],
 )
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+@each_lossless_choice
 def test_lossless_webp_stays_so(tmp_path, convert, frames, was_lossless, options, is_lossless):
     source = tmp_path / "a.webp"
     animation(source, list(NOISE[:frames]), lossless=was_lossless, xmp=b"odd")
     result = load(convert(source, ".webp", *options), "RGB")
     assert np.array_equal(result, enlarged(load(source, "RGB"))) == is_lossless
+
+
+@pytest.mark.parametrize("profile", [{}, {"profile": "p3"}])
+@each_lossless_choice
+def test_lossless_avif_stays_so(tmp_path, convert, profile, was_lossless, options, is_lossless):
+    source = tmp_path / "a.avif"
+    pyvips.Image.new_from_array(NOISE[0]).write_to_file(source, lossless=was_lossless, **profile)
+    result = load_deep(convert(source, ".avif", *options))
+    assert np.array_equal(result, enlarged(load_deep(source))) == is_lossless
 
 
 def test_hdr_avif_is_not_passed_off_as_srgb(tmp_path, refusal):

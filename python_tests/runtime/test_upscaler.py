@@ -77,7 +77,7 @@ def test_rgb_of_any_size_matches_torch(height, width, dtype):
 
 
 @pytest.mark.parametrize("size", [(24, 12_000), (6000, 24)])
-def test_long_pictures_have_no_seams(size):
+def test_long_pictures_match_torch(size):
     pixels = scene(*size, dtype=np.uint16)
     assert_rounds_to(upscaler()(pixels), in_torch("rgb", as_float(pixels)))
 
