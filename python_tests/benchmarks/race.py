@@ -4,6 +4,8 @@ Each library has a process of its own, so that they share no thread pool, alloca
 runtime, and so that the environment can hold one to an instruction set before it loads.
 """
 
+import contextlib
+import ctypes
 import multiprocessing
 import os
 import statistics
@@ -18,7 +20,7 @@ import numpy as np
 from fastsr.export.trial import agreement
 from python_tests.benchmarks.timing import samples, wait_until_idle
 
-ROUNDS = 5
+ROUNDS = 12
 SURE_ROUNDS = 2  # so that one slow spell of the machine puts no peer out
 TURN_SECONDS = 0.03
 ENOUGH_SECONDS = 1.5  # a contender timed this long, in three calls or more, takes no more turns
@@ -90,9 +92,21 @@ class Track:
 
         for number in range(ROUNDS):
             for contender in [c for c in times if number < SURE_ROUNDS or _needs_a_turn(c, times)]:
-                times[contender] += ask(contender, _take_turn, contenders.index(contender), turn)
+                if contender not in times:
+                    continue
+                try:
+                    times[contender] += ask(
+                        contender, _take_turn, contenders.index(contender), turn
+                    )
+                except BrokenProcessPool:
+                    if contender.is_ours:
+                        raise
+                    for lost in [c for c in times if c.library == contender.library]:
+                        del times[lost]
+                        absent[lost] = "its process was killed, perhaps for want of memory"
         for key in list(self._processes):
-            self.ask(key, _release)
+            with contextlib.suppress(BrokenProcessPool):
+                self.ask(key, _release)
         return absent | {contender: statistics.median(t) for contender, t in times.items()}
 
     def ask(self, key, function, *arguments):
@@ -165,3 +179,6 @@ def _take_turn(lane, seconds):
 
 def _release():
     _calls.clear()
+    # Or the heaps that every library keeps would add up to more than the machine has.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
