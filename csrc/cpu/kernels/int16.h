@@ -23,7 +23,11 @@ class Int16 {
   using Word = int32_t;
   static constexpr bool kIsScaled = true;
   static constexpr Word kEmptySum = 0x8000;  // Rounds the high half.
+#if defined(__AVXVNNI__) || defined(__AVX512VNNI__)
   static constexpr Costs kCosts{0.25, 7, 7.25};
+#else
+  static constexpr Costs kCosts{0.32, 7, 7.25};  // A product takes two instructions.
+#endif
 
   static void pack(std::span<Floats> filter, auto put, Real* units) {
     const Floats unit = unit_of(filter);
