@@ -44,7 +44,7 @@ _BAR = "{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
     "--quality",
     type=click.IntRange(1, 100),
     help="For JPEG, WebP and AVIF. At 100, the last two are lossless."
-    f"  [default: {DEFAULT_QUALITY}; a lossless WebP stays so]",
+    f"  [default: {DEFAULT_QUALITY}; a lossless WebP or colour AVIF stays so]",
 )
 @click.option("--strip", is_flag=True, help="Leave out EXIF, XMP and comments.")
 @options.overwrite

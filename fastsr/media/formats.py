@@ -21,7 +21,8 @@ class Format:
     """Whether it holds more than 8 bits."""
     frames: bool = False
     encoder_bytes: int = 0
-    """For each pixel of a frame, where the encoder cannot work row by row."""
+    """For each pixel of a frame, where the encoder cannot work row by row. A `deep` format needs
+    more in proportion for alpha and for 16 bits."""
 
 
 PNG = Format("PNG", (".png", ".apng"), rb"\x89PNG", "png", deep=True)
@@ -35,7 +36,7 @@ GIF = Format("GIF", (".gif",), rb"GIF8[79]a", "gif", 23_170, frames=True, encode
 AVIF = Format(
     "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif", 16_384, deep=True, encoder_bytes=40
 )
-LOSSLESS_AVIF = replace(AVIF, name="lossless AVIF")
+LOSSLESS_AVIF = replace(AVIF, name="lossless AVIF", encoder_bytes=45)
 LOSSLESS_FORMS = {WEBP: LOSSLESS_WEBP, AVIF: LOSSLESS_AVIF}
 FORMATS = (PNG, JPEG, WEBP, TIFF, GIF, AVIF)
 NAMES = ", ".join(format.name for format in FORMATS)

@@ -66,7 +66,8 @@ class Job:
         enlarged = header.pixels * self.upscaler.scale**2
         pixels = header.pixels + max(enlarged, header.frames * area)
         sums = 8 * header.channels * enlarged // header.frames if self.upscaler.ensemble else 0
-        working = max(sums, area * self.format.encoder_bytes)
+        growth = (3 + header.has_alpha) / 3 * header.dtype.itemsize if self.format.deep else 1
+        working = max(sums, int(area * self.format.encoder_bytes * growth))
         return pixels * header.channels * header.dtype.itemsize + working
 
     def is_done(self) -> bool:

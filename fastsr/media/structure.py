@@ -68,13 +68,13 @@ def is_lossless_webp(file: BinaryIO) -> bool:
 
 
 def may_be_lossless_avif(file: BinaryIO) -> bool:
-    """Lossless colour is stored as RGB, and lossy as YCbCr. Only the AV1 stream need say which."""
+    """Lossless colour is stored as RGB, and lossy as YCbCr. The container need not say which."""
     import av
 
     try:
         with av.open(file, format="mov") as container:
             formats = [stream.cctx.format for stream in container.streams.video if stream.cctx]
-    except av.FFmpegError:  # It is stricter than libvips.
+    except av.FFmpegError:  # libvips may still read it, and this way nothing is lost.
         return True
     return any(format and format.is_rgb for format in formats)
 

@@ -74,7 +74,13 @@ class Track:
         times, absent, expected = {}, {}, None
 
         def ask(contender, function, *arguments):
-            return self.ask((contender.library, avx2), function, *arguments)
+            try:
+                return self.ask((contender.library, avx2), function, *arguments)
+            except BrokenProcessPool:
+                for lost in [c for c in times if c.library == contender.library]:
+                    del times[lost]
+                    absent[lost] = "its process was killed, perhaps for want of memory"
+                raise
 
         for lane, contender in enumerate(contenders):
             try:
@@ -92,18 +98,13 @@ class Track:
 
         for number in range(ROUNDS):
             for contender in [c for c in times if number < SURE_ROUNDS or _needs_a_turn(c, times)]:
-                if contender not in times:
-                    continue
+                lane = contenders.index(contender)
                 try:
-                    times[contender] += ask(
-                        contender, _take_turn, contenders.index(contender), turn
-                    )
+                    if contender in times:
+                        times[contender] += ask(contender, _take_turn, lane, turn)
                 except BrokenProcessPool:
                     if contender.is_ours:
                         raise
-                    for lost in [c for c in times if c.library == contender.library]:
-                        del times[lost]
-                        absent[lost] = "its process was killed, perhaps for want of memory"
         for key in list(self._processes):
             with contextlib.suppress(BrokenProcessPool):
                 self.ask(key, _release)

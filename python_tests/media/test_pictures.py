@@ -1,6 +1,7 @@
 """Single pictures as people bring them, through `fastsr upscale`. Pillow is the second opinion."""
 
 import os
+import re
 import struct
 import zlib
 from io import BytesIO
@@ -263,6 +264,17 @@ def test_lossless_avif_stays_so(tmp_path, convert, profile, was_lossless, option
     pyvips.Image.new_from_array(NOISE[0]).write_to_file(source, lossless=was_lossless, **profile)
     result = load_deep(convert(source, ".avif", *options))
     assert np.array_equal(result, enlarged(load_deep(source))) == is_lossless
+
+
+def test_memory_for_avif_counts_alpha_and_depth(tmp_path, upscale, monkeypatch):
+    monkeypatch.setattr("fastsr.media.jobs.free_memory", lambda: 0)
+    source = tmp_path / "a.png"
+    pyvips.Image.black(2000, 2000, bands=4).cast("ushort").copy(interpretation="rgb16").pngsave(
+        source
+    )
+    refused = upscale(source, "-o", tmp_path / "b.avif", "--quality", 100, status=1)
+    # The encoder was seen to take 93 bytes for each of such pixels.
+    assert float(re.search(r"needs ([\d.]+) GB", refused.output)[1]) > 93 * 4000**2 / 1e9
 
 
 def test_hdr_avif_is_not_passed_off_as_srgb(tmp_path, refusal):

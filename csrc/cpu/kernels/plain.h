@@ -29,7 +29,7 @@ struct Plain {
   // Applied to pixels before their transform.
   FASTSR_INLINE Floats balance(Floats pixel, int /*channel*/) const { return pixel; }
 
-  // Calls write(first position, distance between positions, as Slots::past) for a tile's inputs.
+  // Calls write(first position, distance between positions, a function like Slots::past).
   FASTSR_INLINE void store_inputs(Slots<Plain> slots, int tile, auto write) const {
     write(slots.inputs(tile), slots.kSlot,
           [](size_t channel) { return Slots<Plain>::past(channel); });
