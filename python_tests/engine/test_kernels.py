@@ -132,14 +132,16 @@ def decibels(result, expected):
     return 10 * np.log10(np.mean(expected**2) / np.mean((result - expected) ** 2))
 
 
-@pytest.mark.parametrize("channels", [16, 33, 68])
+@pytest.mark.parametrize("channels", [16, 24, 33, 68])
 @pytest.mark.parametrize("size", [(32, 32), (48, 90)])
 def test_fast_is_close_but_not_exact(channels, size):
     b = small_network(channels)
     network, x = b.network(), picture(1, 3, *size)
     fast = run(network, x, fast=True)
     assert decibels(fast, b.reference(x)) > 45
-    assert np.array_equal(fast, run(network, x)) != _fastsr.has_fast_kernels()
+    # Without VNNI, 16-bit products may not repay their scaling in so narrow a layer.
+    if channels > 16 or _fastsr.isa() not in ("avx2", "avx512bw"):
+        assert np.array_equal(fast, run(network, x)) != _fastsr.has_fast_kernels()
 
 
 def test_fast_keeps_huge_values_to_their_own_tiles():
