@@ -31,8 +31,7 @@ struct Plain {
 
   // Calls write(first position, distance between positions, a function like Slots::past).
   FASTSR_INLINE void store_inputs(Slots<Plain> slots, int tile, auto write) const {
-    write(slots.inputs(tile), slots.kSlot,
-          [](size_t channel) { return Slots<Plain>::past(channel); });
+    write(slots.inputs(tile), slots.kSlot, slots.past);
   }
 
   // Stores a slice for each tile of a group, from vectors in the order that they lie.
