@@ -140,7 +140,8 @@ def test_fast_is_close_but_not_exact(channels, size):
     fast = run(network, x, fast=True)
     assert decibels(fast, b.reference(x)) > 45
     # Without VNNI, 16-bit products may not repay their scaling in so narrow a layer.
-    if channels > 16 or _fastsr.isa() not in ("avx2", "avx512bw"):
+    too_narrow = {"avx2": channels == 16 and size == (48, 90), "avx512bw": channels == 16}
+    if not too_narrow.get(_fastsr.isa()):
         assert np.array_equal(fast, run(network, x)) != _fastsr.has_fast_kernels()
 
 
