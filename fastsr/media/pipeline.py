@@ -52,6 +52,10 @@ def run_jobs(jobs: Sequence[Job], progress: Callable[[Job, float], object]) -> G
                 yield job, _cause(error)
         while writing:
             yield finish_oldest()
+    except DiskFull:
+        # A writer that has only just begun would make its file after we had cleared up.
+        pool.shutdown(cancel_futures=True)
+        raise
     finally:
         # An encoder cannot be interrupted, so leave it nothing to finish rather than wait.
         pool.shutdown(wait=False, cancel_futures=True)

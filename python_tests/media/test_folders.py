@@ -9,6 +9,7 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,23 @@ def test_full_disk_stops_the_job_once(upscale, photos, monkeypatch):
     result = upscale(photos, "-o", "out", "--threads", 1, status=1)
     assert result.output.count(os.strerror(errno.ENOSPC)) == 1
     assert len(attempts) <= 2 and names_in(Path("out")) == []
+
+
+def test_full_disk_leaves_no_writer_running(upscale, photos, monkeypatch):
+    write, begun, ended = jobs.Job.write, threading.Event(), threading.Event()
+
+    def fail_once_the_next_has_begun(job, picture):
+        if job.source.name == PICTURES[0]:
+            assert begun.wait(20)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        begun.set()
+        time.sleep(0.2)  # It has no file yet when the failure is seen.
+        write(job, picture)
+        ended.set()
+
+    monkeypatch.setattr(jobs.Job, "write", fail_once_the_next_has_begun)
+    upscale(photos, "-o", "out", "--threads", 1, status=1)
+    assert ended.is_set() and names_in(Path("out")) == [PICTURES[1]]
 
 
 def test_inputs_that_want_one_name_all_get_a_result(upscale, photos):
