@@ -10,6 +10,7 @@ _PNG_HEADER_BYTES = 33
 # ITU-T H.273's codes for BT.2020, XYZ and P3, and for PQ and HLG.
 _WIDE_PRIMARIES = (9, 10, 11, 12)
 _HDR_TRANSFERS = (16, 18)
+_IDENTITY_MATRIX = 0  # also H.273's
 _JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _JFIF_VERSION = re.compile(rb"^(\xff\xe0..JFIF\0).", re.DOTALL)
 _SEQUENTIAL_FRAMES = (b"\xc0", b"\xc1")
@@ -71,12 +72,17 @@ def may_be_lossless_avif(file: BinaryIO) -> bool:
     """Lossless colour is stored as RGB, and lossy as YCbCr. The container need not say which."""
     import av
 
+    def is_rgb(packet: av.Packet) -> bool:
+        headers = av.CodecContext.create("av1", "r")
+        headers.parse(bytes(packet))
+        return headers.colorspace == _IDENTITY_MATRIX
+
     try:
-        with av.open(file, format="mov") as container:
-            formats = [stream.cctx.format for stream in container.streams.video if stream.cctx]
+        # Allowed a decoder, FFmpeg would run it on the whole picture to learn the format.
+        with av.open(file, "r", "mov", container_options={"codec_whitelist": "none"}) as avif:
+            return any(is_rgb(packet) for packet in avif.demux(avif.streams.video) if packet.size)
     except av.FFmpegError:  # libvips may still read it, and this way nothing is lost.
         return True
-    return any(format and format.is_rgb for format in formats)
 
 
 def whole_gif(content: bytes) -> bytes:
