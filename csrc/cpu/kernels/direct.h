@@ -180,8 +180,9 @@ class DirectConv : public SpanKernel {
                            scratch.reserve<Real>(Context::line_size(context, job.own, columns)));
     }
     for_each_panel(job.own.pitch, [&](int first, auto vectors) {
-      columns.size() >= kTileRows ? multiply<kTileRows, vectors>(span, first)
-                                  : multiply<1, vectors>(span, first);
+      if (span.pixels >= kTileRows) return multiply<kTileRows, vectors>(span, first);
+      // The sums of a single pixel are too few to keep the multipliers busy.
+      span.pixels >= 4 ? multiply<4, vectors>(span, first) : multiply<1, vectors>(span, first);
     });
     epilogue_.rest.apply(job, {y, y + 1}, columns);
   }
