@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 from fastsr.media.video.frames import Step
+from fastsr.media.waiting import SIGNAL_SECONDS
 
 _MOST_WAITING_PACKETS = 4096
 
@@ -40,7 +41,8 @@ class Handover:
     def __iter__(self) -> Iterator[list[Step]]:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+                while not (self._waiting or self._closed):
+                    self._changed.wait(SIGNAL_SECONDS)
                 steps, self._waiting = self._waiting, []
                 self._changed.notify()
             if not steps:
