@@ -23,6 +23,7 @@ from fastsr.media.video.pipeline import Pipeline, Progress
 from fastsr.media.video.reader import Reader
 from fastsr.media.video.sources import Source
 from fastsr.media.video.writer import Writer, open_output
+from fastsr.media.waiting import result_of
 from fastsr.runtime.catalogue import default_model
 from fastsr.runtime.staging import staged
 from fastsr.runtime.upscaler import ModelSource, Upscaler
@@ -90,9 +91,9 @@ def upscale_video(
     constant_rate = encoding.needs_constant_rate(container)
 
     with _explaining(f"cannot read {origin.name}"):
-        reader = in_background(
-            lambda: Reader(origin, start, duration, live, constant_rate, notify)
-        ).result()
+        reader = result_of(
+            in_background(lambda: Reader(origin, start, duration, live, constant_rate, notify))
+        )
     name = "standard output" if target == "-" else target
     with _explaining(f"cannot convert {origin.name} to {name}"), ExitStack() as stack:
         stack.callback(reader.close)
@@ -119,6 +120,8 @@ def upscale_video(
         output = stack.enter_context(open_output(address, container, streaming))
         writer = Writer(output, container, encoder, reader, journal, notify)
         dropped = Pipeline(reader, upscaler, packer, writer).run(progress)
+        if not streaming:  # the name may have been taken meanwhile
+            _check_target(target, origin, overwrite)
     return Outcome(writer.frames, journal.frames if journal else 0, dropped, reader.faults)
 
 

@@ -178,12 +178,15 @@ class Reader:
                 continue
             if (seconds(packet) or 0) > self.span.end:
                 continue
-            # Of what is skipped, only the part after the last keyframe need be decoded.
+            # Of what is skipped, only the part after the last keyframe need go further.
             is_early = packet.pts is not None and ending(packet) < self._skip_until - _RUN_UP
             if is_early and packet.is_keyframe:
-                waiting.clear()
-                decoder.flush_buffers()
-                started = False
+                if ending(packet) < self.span.start - _RUN_UP:
+                    waiting.clear()
+                    decoder.flush_buffers()
+                    started = False
+                for _ in frames():  # an earlier run converted these, but its damage still counts
+                    pass
             waiting.append(packet)
             if not is_early or len(waiting) == _MOST_PACKETS:
                 yield from frames()

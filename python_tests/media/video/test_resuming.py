@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -117,4 +118,27 @@ def test_a_second_run_leaves_a_running_job_alone(source, video, repeater):
 
     upscale_video(source, "out.mp4", repeater(2), progress=progress)
     assert "another process" in refusals[0]
+    assert_whole("out.mp4")
+
+
+def test_damage_in_the_finished_part_is_still_said(source, interrupt, repeater):
+    write_clip(source, numbered(400), options={"g": "5"})
+    with av.open(source) as clip:
+        spoilt = bytes(list(clip.demux())[100])
+    content = Path(source).read_bytes()
+    Path(source).write_bytes(content.replace(spoilt, spoilt[:4] + bytes(len(spoilt) - 4), 1))
+    unbroken = upscale_video(source, "whole.mp4", repeater(2))
+    interrupt("out.mp4", 15)
+    resumed = upscale_video(source, "out.mp4", repeater(2))
+    assert resumed.resumed > 200
+    assert resumed.faults == unbroken.faults != []
+    assert numbers("out.mp4") == numbers("whole.mp4")
+
+
+def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_work(source, video, repeater):
+    target = Path("out.mp4")
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        upscale_video(source, target, repeater(2), progress=lambda *_: target.write_text("mine"))
+    assert target.read_text() == "mine"
+    assert "carrying on after" in video(source, "out.mp4", "--overwrite")
     assert_whole("out.mp4")
