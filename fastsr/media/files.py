@@ -9,6 +9,7 @@ from fastsr.media.folders import beside
 from fastsr.media.formats import target_format
 from fastsr.media.jobs import Planner, Settings, naming
 from fastsr.media.size import Size
+from fastsr.runtime.staging import Drafts
 from fastsr.runtime.upscaler import ModelSource, Progress, Upscaler
 
 
@@ -47,5 +48,5 @@ def upscale_file(
             job.check()
             for note in job.notes:
                 warnings.warn(f"{source}: {note}", stacklevel=2)
-            job.write(job.enlarge(job.read(), progress))
+            job.write(job.enlarge(job.read(), progress), Drafts())
     return target

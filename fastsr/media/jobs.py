@@ -18,7 +18,7 @@ from fastsr.media.size import DEFAULT_SCALE, Size
 from fastsr.media.structure import is_lossless_webp, may_be_lossless_avif
 from fastsr.media.writing import check_fits, write_picture
 from fastsr.runtime.catalogue import default_model
-from fastsr.runtime.staging import staged
+from fastsr.runtime.staging import Drafts
 from fastsr.runtime.upscaler import ModelSource, Progress, Upscaler, part_of
 
 FAILURES = (ValueError, OSError, MemoryError)
@@ -96,9 +96,9 @@ class Job:
             self.upscaler(frame, result, part_of(progress, done, count))
         return replace(picture, frames=results)
 
-    def write(self, picture: Picture) -> None:
+    def write(self, picture: Picture, drafts: Drafts) -> None:
         times, settings = self.source.stat(), self.settings
-        with staged(self.target) as path:
+        with drafts.staged(self.target) as path:
             write_picture(picture, path, self.format, self.size, settings.quality, settings.strip)
             with suppress(PermissionError):  # shares and memory cards that another user mounted
                 os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))

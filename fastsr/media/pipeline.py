@@ -10,7 +10,8 @@ from itertools import pairwise
 from fastsr.media.jobs import FAILURES, Job
 from fastsr.media.memory import free_memory
 from fastsr.media.reading import Picture
-from fastsr.runtime.staging import partial_path
+from fastsr.media.waiting import result_of
+from fastsr.runtime.staging import Drafts
 
 Outcome = tuple[Job, str | None]
 
@@ -29,8 +30,12 @@ def run_jobs(jobs: Sequence[Job], progress: Callable[[Job, float], object]) -> G
         return
     writers = 1 + jobs[0].upscaler.threads // _THREADS_PER_WRITER
     spare_memory = free_memory() // 2 if len(jobs) > 1 else 0
-    pool = ThreadPoolExecutor(1 + writers)
+    pool, drafts = ThreadPoolExecutor(1 + writers), Drafts()
     writing: deque[tuple[Job, Future[None]]] = deque()
+
+    def start_writing(job: Job, reading: Future[Picture]) -> Future[None]:
+        enlarged = job.enlarge(result_of(reading), partial(progress, job))
+        return pool.submit(job.write, enlarged, drafts)
 
     def finish_oldest() -> Outcome:
         job, future = writing[0]
@@ -47,21 +52,15 @@ def run_jobs(jobs: Sequence[Job], progress: Callable[[Job, float], object]) -> G
             ):
                 yield finish_oldest()
             try:
-                writing.append((job, _start_writing(job, reading, pool, progress)))
+                writing.append((job, start_writing(job, reading)))
             except FAILURES as error:
                 yield job, _cause(error)
         while writing:
             yield finish_oldest()
-    except DiskFull:
-        # A writer that has only just begun would make its file after we had cleared up.
-        pool.shutdown(cancel_futures=True)
-        raise
     finally:
         # An encoder cannot be interrupted, so leave it nothing to finish rather than wait.
         pool.shutdown(wait=False, cancel_futures=True)
-        for job, future in writing:
-            if not future.done():
-                partial_path(job.target).unlink(missing_ok=True)
+        drafts.withdraw()
 
 
 def _read_ahead(
@@ -74,18 +73,9 @@ def _read_ahead(
     yield jobs[-1], reading
 
 
-def _start_writing(
-    job: Job,
-    reading: Future[Picture],
-    pool: ThreadPoolExecutor,
-    progress: Callable[[Job, float], object],
-) -> Future[None]:
-    return pool.submit(job.write, job.enlarge(reading.result(), partial(progress, job)))
-
-
 def _failure(job: Job, writing: Future[None]) -> str | None:
     try:
-        writing.result()
+        result_of(writing)
     except FAILURES as error:
         if isinstance(error, OSError) and error.errno in _DISK_FULL:
             raise DiskFull(f"the disk is full, at {job.target} ({error.strerror})") from None

@@ -16,12 +16,13 @@ from fastsr.media.metadata import Metadata, field
 from fastsr.media.tiff import tidy_tiff
 
 MOST_PIXELS = 250_000_000
+MESSAGES = threading.Lock()
+"""libvips has one list of them for all threads, and pyvips empties it to look up any operation."""
 
 _DTYPES: dict[str, np.dtype] = {"uchar": np.dtype(np.uint8), "ushort": np.dtype(np.uint16)}
 _COLOUR_BANDS = {"b-w": 1, "grey16": 1, "srgb": 3, "rgb16": 3, "cmyk": 4}
 _HEADER_CHECKS = {PNG: structure.check_png, AVIF: structure.check_avif}
 _CONTENT_CHECKS = {JPEG: structure.tidy_jpeg, GIF: structure.whole_gif}
-_MESSAGES = threading.Lock()  # libvips has one list of them for all threads
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _source(format: Format, file: BinaryIO) -> pyvips.Source:
 @contextmanager
 def _naming_damage(format: Format) -> Iterator[None]:
     try:
-        with _MESSAGES:
+        with MESSAGES:
             pyvips.vips_lib.vips_error_clear()  # those about earlier files
             yield
     except pyvips.Error as error:

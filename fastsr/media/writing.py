@@ -1,5 +1,6 @@
 """From frames to a picture file. libvips streams the rows, so no step copies the whole picture."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from fastsr.media.formats import (
     Format,
 )
 from fastsr.media.metadata import PROFILE, field
-from fastsr.media.reading import Header, Picture
+from fastsr.media.reading import MESSAGES, Header, Picture
 from fastsr.media.structure import insert_png_chunks
 
 
@@ -51,22 +52,26 @@ def write_picture(
     quality: int | None = None,
     strip: bool = False,
 ) -> None:
-    """Save at `size` (width, height). `strip` leaves no metadata but the colour profile."""
-    image = picture.metadata.attached_to(_stacked(picture.frames, size))
-    image = _reduced_to(format, image)
-    save = getattr(image, f"{format.codec}save_target")
-    options = _save_options(format, quality or DEFAULT_QUALITY, image)
+    """Save into the empty file `path`, at `size` (width, height).
+
+    `strip` leaves no metadata but the colour profile.
+    """
+    with MESSAGES:
+        image = picture.metadata.attached_to(_stacked(picture.frames, size))
+        image = _reduced_to(format, image)
+        save = getattr(image, f"{format.codec}save_target")
+        options = _save_options(format, quality or DEFAULT_QUALITY, image)
     chunks = b""
     if format == PNG:
         chunks = picture.metadata.png_colour_tags + (b"" if strip else picture.metadata.png_texts)
-    with path.open("w+b", buffering=0) as file:
+    with path.open("r+b", buffering=0) as file:
         file.seek(len(chunks))
         target = pyvips.Target.new_to_descriptor(file.fileno())
         try:
             save(target, page_height=size[1], keep="icc" if strip else "all", **options)
         except pyvips.Error as error:
             # libvips gives no errno. If the disk is the cause, one more write raises it.
-            with path.open("ab") as again:
+            with os.fdopen(file.fileno(), "ab", closefd=False) as again:
                 again.write(bytes(1 << 16))
             cause = " ".join(error.detail.split())
             raise ValueError(f"cannot be saved as {format.name} ({cause})") from error

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".fastsr-partial"
@@ -34,3 +35,30 @@ def staged(target: Path) -> Iterator[Path]:
         finally:
             if is_ours():
                 partial.unlink()
+
+
+class Drafts:
+    """Stages files for other threads, and can take them away without waiting for those."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._targets: set[Path] = set()
+        self._withdrawn = False
+
+    @contextmanager
+    def staged(self, target: Path) -> Iterator[Path]:
+        with ExitStack() as stack:
+            stack.callback(self._targets.discard, target)
+            with self._lock:
+                if self._withdrawn:
+                    raise InterruptedError(f"{target} is no longer wanted")
+                self._targets.add(target)
+                partial = stack.enter_context(staged(target))
+            yield partial
+
+    def withdraw(self) -> None:
+        """Remove those that are not whole yet, and allow no more."""
+        with self._lock:
+            self._withdrawn = True
+        for target in self._targets.copy():
+            partial_path(target).unlink(missing_ok=True)

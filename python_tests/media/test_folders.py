@@ -2,6 +2,7 @@ import errno
 import fcntl
 import os
 import pty
+import queue
 import select
 import signal
 import struct
@@ -9,7 +10,6 @@ import subprocess
 import sys
 import termios
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -91,21 +91,38 @@ def test_full_disk_stops_the_job_once(upscale, photos, monkeypatch):
     assert len(attempts) <= 2 and names_in(Path("out")) == []
 
 
-def test_full_disk_leaves_no_writer_running(upscale, photos, monkeypatch):
-    write, begun, ended = jobs.Job.write, threading.Event(), threading.Event()
+@pytest.mark.parametrize("held_before", [(jobs.Job, "write"), (jobs, "write_picture")])
+def test_writer_that_outlasts_the_job_leaves_no_file(upscale, photos, monkeypatch, held_before):
+    step, stopped, held = getattr(*held_before), threading.Event(), queue.Queue()
 
-    def fail_once_the_next_has_begun(job, picture):
-        if job.source.name == PICTURES[0]:
-            assert begun.wait(20)
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        begun.set()
-        time.sleep(0.2)  # It has no file yet when the failure is seen.
-        write(job, picture)
-        ended.set()
+    def hold(*arguments):
+        held.put(threading.current_thread())
+        assert stopped.wait(20)
+        step(*arguments)
 
-    monkeypatch.setattr(jobs.Job, "write", fail_once_the_next_has_begun)
-    upscale(photos, "-o", "out", "--threads", 1, status=1)
-    assert ended.is_set() and names_in(Path("out")) == [PICTURES[1]]
+    def enlarge(job, *arguments, enlarge=jobs.Job.enlarge):
+        if job.source.name == PICTURES[1]:
+            writers.append(held.get(timeout=20))
+            raise RuntimeError("stop")
+        return enlarge(job, *arguments)
+
+    writers = []
+    monkeypatch.setattr(*held_before, hold)
+    monkeypatch.setattr(jobs.Job, "enlarge", enlarge)
+    with pytest.raises(RuntimeError, match="stop"):
+        upscale(photos, "-o", "out")
+    stopped.set()
+    writers[0].join()
+    assert names_in(Path("out")) == []
+
+
+def test_damage_is_seen_while_other_pictures_are_written(upscale):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    whole = save(Path("many/000.jpg"), noise).read_bytes()
+    for number in range(300):
+        damaged = whole[:-60] + whole[-2:]
+        Path(f"many/{number:03}.jpg").write_bytes(damaged if number % 3 == 2 else whole)
+    assert "200 written, 100 failed" in upscale("many", "-o", "out", status=1).output
 
 
 def test_inputs_that_want_one_name_all_get_a_result(upscale, photos):
