@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from fastsr import ops
+from fastsr.ops.attention import at_any_size, through_layers
+from fastsr.ops.hooks import hooks_on
 
 __all__ = ["ESA", "Conv3x3", "PixelShuffle", "RecursiveConv"]
 
@@ -92,6 +94,8 @@ class ESA(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         convs = self.conv1, self.conv2, self.conv3, self.conv_f, self.conv4
+        if any(hooks_on(convs)) or any(type(c).forward is not nn.Conv2d.forward for c in convs):
+            return at_any_size(input, lambda x: through_layers(self, x))
         layers: list[Any] = [(conv.weight, conv.bias) for conv in convs]
         return ops.esa(input, *layers)
 

@@ -1,5 +1,7 @@
 """A user's own network on the engine."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -22,9 +24,12 @@ def accelerate(module: nn.Module) -> Accelerated:
     if isinstance(module, Accelerated):
         module = module.original
     for name, layer in module.named_modules():
+        kind = type(layer).__name__
+        where = f"layer '{name}' ({kind})" if name else kind
         if layer._forward_hooks or layer._forward_pre_hooks:
-            kind = type(layer).__name__
-            raise unsupported(f"layer '{name}' ({kind})" if name else kind, "it has a hook")
+            raise unsupported(where, "it has a hook")
+        if module.training and type(layer).train not in (nn.Module.train, Accelerated.train):
+            raise unsupported(where, "it has a train() of its own, so call eval() first")
     _compare(module)
     return Accelerated(module)
 
@@ -52,11 +57,20 @@ class Accelerated(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.training:
             return self.original(x)
-        y = self._dispatcher(self.original, x) if x.dim() == 4 else None
+        try:
+            y = self._dispatcher(self.original, x) if x.dim() == 4 else None
+        except ValueError:  # the layers may pad a picture that is too small for the graph
+            y = None
         if y is not None:
             return y
         # `accelerate` left the original's mode alone, and its dropout must not come back.
         return (eval_twin(self.original) if self.original.training else self.original)(x)
+
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        self.original._save_to_state_dict(*arguments)
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        self.original._load_from_state_dict(*arguments)
 
 
 @torch.no_grad()

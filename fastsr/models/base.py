@@ -63,7 +63,7 @@ class Model(nn.Module):
         return result[:, :, : height * self.scale, : width * self.scale].contiguous()
 
     def _run(self, x: Tensor) -> Tensor:
-        result = None if self.training else self._dispatcher(self, x)
+        result = None if self.training else self._dispatcher(self, x, "layers")
         return self.layers(x) if result is None else result
 
     def fuse(self) -> Self:
@@ -80,7 +80,10 @@ class Model(nn.Module):
         deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
         graph, weights = lower(deployed, CHANNELS[self.colour])
         try:  # loading builds a model from its config, which would silently undo later edits
-            as_built = lower(self._outline(deployed.config), graph.channels)[0] == graph
+            built, outlines = lower(self._outline(deployed.config).eval(), graph.channels)
+            as_built = built == graph and all(
+                w.shape == outlines[n].shape for n, w in weights.items()
+            )
         except ValueError:  # a subclass whose constructor takes other arguments
             as_built = False
         return SavedModel(

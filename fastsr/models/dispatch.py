@@ -1,22 +1,19 @@
 """Runs a module as one op where that gives what its layers would, however it has been changed."""
 
-import operator
 import warnings
-from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules import module as torch_module
 from torch.utils._python_dispatch import _disable_current_modes
 
-import _fastsr
 from fastsr.models.branches import Branches
 from fastsr.models.lowering import lower
 from fastsr.models.tracing import eval_twin
+from fastsr.models.watch import Watch, with_contents
+from fastsr.ops.hooks import hooks_on
 from fastsr.ops.network import has_kernels_for, network
 
-_HOOKS = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
 _BOOKKEEPING = frozenset(vars(nn.Module()))
 
 
@@ -38,20 +35,20 @@ class Dispatcher:
     def __reduce__(self) -> tuple[Any, ...]:
         return Dispatcher, ()  # a copy of the module lowers itself
 
-    def __call__(self, module: nn.Module, x: Tensor) -> Tensor | None:
-        """What `module` gives in eval mode, or None where only its own layers will do."""
+    def __call__(self, module: nn.Module, x: Tensor, method: str = "forward") -> Tensor | None:
+        """What that method gives in eval mode, or None where only the module's layers will do."""
         if not has_kernels_for(x):
             return None
         if torch.compiler.is_compiling():
-            return _run_while_compiling(module, x)
+            return _run_while_compiling(module, x, method)
         # A traced export is for runtimes without our op, and torch.func has no rules for it.
         if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
             return None
         snapshot = self._snapshot
         if snapshot is None or not snapshot.matches(module):
-            if any(_hooks(module)):
+            if any(_hooks(module, method)):
                 return None
-            snapshot = self._snapshot = _Snapshot(module)
+            snapshot = self._snapshot = _Snapshot(module, method)
         if snapshot.lowered is None:
             return None
         weights = snapshot.weights or _weights(module, snapshot.lowered.weight_names)
@@ -61,44 +58,38 @@ class Dispatcher:
 class _Snapshot:
     """A module lowered, with all that the graph depends on. The ops watch the weights' values."""
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, method: str) -> None:
         layers = list(module.modules())
         self.own_attributes = vars(module)
-        self.lowered = _lower(module)
+        self.lowered = _lower(module, method)
         self.weights: list[Tensor] = []  # stays empty where branches must be merged at each call
         watched: list[Any] = [t for m in layers for t in (m._modules, m._parameters, m._buffers)]
-        watched += _hooks(module)  # all empty
+        watched += _hooks(module, method)  # all empty
         if self.lowered:  # torch's layers, which run otherwise, may set attributes at every call
             watched += map(vars, layers)
-            watched += [v for m in layers for k, v in vars(m).items() if k not in _BOOKKEEPING]
+            watched += with_contents(
+                value for m in layers for key, value in vars(m).items() if key not in _BOOKKEEPING
+            )
             watched += map(module.get_buffer, self.lowered.constant_names)
             if not any(isinstance(layer, Branches) for layer in layers):
                 self.weights = _weights(module, self.lowered.weight_names)
-        self.tables = [table for table in watched if isinstance(table, dict)]
-        self.items = [item for t in self.tables for item in (t, *chain(*t.items()))]
-        self.lists = [(live, [*live]) for live in watched if isinstance(live, list)]
-        # Reading a GPU's memory at each call would wait for it.
-        self.constants = [(t, t.clone()) for t in watched if isinstance(t, Tensor) and t.is_cpu]
+        self.watch = Watch(watched)
+        self.in_training = [] if self.lowered else [m for m in layers if m.training]
 
     def matches(self, module: nn.Module) -> bool:
         return (
             vars(module) is self.own_attributes
-            and _fastsr.tables_hold(self.tables, self.items)
-            and all(
-                len(a) == len(b) and all(map(operator.is_, a, b, strict=True))
-                for a, b in self.lists
-            )
-            and all(torch.equal(*pair) for pair in self.constants)
+            and self.watch.sees_no_change()
+            and all(layer.training for layer in self.in_training)  # which may be the obstacle
         )
 
 
-def _hooks(module: nn.Module) -> list[dict[int, Any]]:
-    """The live tables of the hooks that the engine would pass by."""
-    inner = [getattr(m, kind) for m in module.modules() if m is not module for kind in _HOOKS]
-    return inner + [getattr(torch_module, f"_global{kind}") for kind in _HOOKS]
+def _hooks(module: nn.Module, method: str) -> list[dict[int, Any]]:
+    """Those that the engine would pass by. The module's own surround any method but `forward`."""
+    return hooks_on([m for m in module.modules() if method == "forward" or m is not module])
 
 
-def _lower(module: nn.Module, *guarded: Any) -> _Lowered | None:
+def _lower(module: nn.Module, method: str, *guarded: Any) -> _Lowered | None:
     """torch.compile calls this instead of tracing it, and again whenever `guarded` changes."""
     twin = eval_twin(module)
     with _disable_current_modes():  # torch.export would record this, and fake its constants
@@ -106,7 +97,7 @@ def _lower(module: nn.Module, *guarded: Any) -> _Lowered | None:
             if isinstance(layer, Branches):
                 twin.set_submodule(name, layer.outline())
         try:
-            graph, weights = lower(twin)
+            graph, weights = lower(twin, method=method)
         except ValueError as error:
             warnings.warn(f"{error}; using torch's layers, which are slower", stacklevel=1)
             return None
@@ -127,10 +118,10 @@ def _weights(module: nn.Module, names: tuple[str, ...]) -> list[Tensor]:
     return [weights[name] for name in names]
 
 
-def _run_while_compiling(module: nn.Module, x: Tensor) -> Tensor | None:
-    if any(_hooks(module)) or torch.onnx.is_in_onnx_export():
+def _run_while_compiling(module: nn.Module, x: Tensor, method: str) -> Tensor | None:
+    if any(_hooks(module, method)) or torch.onnx.is_in_onnx_export():
         return None
-    lowered = _lower(module, *[id(layer) for layer in module.modules()])
+    lowered = _lower(module, method, *[id(layer) for layer in module.modules()])
     if lowered is None or lowered.constant_names:  # a compiled call cannot compare their values
         return None
     return network(x, _weights(module, lowered.weight_names), lowered.graph)

@@ -15,7 +15,9 @@ from fastsr.runtime import graph as g
 _AUGMENTED = {operator.iadd, operator.isub, operator.imul, operator.itruediv}
 
 
-def lower(module: nn.Module, channels: int | None = None) -> tuple[g.Graph, dict[str, Tensor]]:
+def lower(
+    module: nn.Module, channels: int | None = None, method: str = "forward"
+) -> tuple[g.Graph, dict[str, Tensor]]:
     """What `module` computes in eval mode, and its live weights by ``state_dict`` key.
 
     The weights are in the order of ``graph.weight_names``. Buffers used in arithmetic become
@@ -23,7 +25,7 @@ def lower(module: nn.Module, channels: int | None = None) -> tuple[g.Graph, dict
     """
     tensors = dict(chain(module.named_parameters(), module.named_buffers()))
     names = {id(tensor): name for name, tensor in tensors.items()}
-    *steps, output = trace(module).nodes
+    *steps, output = trace(module, method).nodes
     nodes: list[g.Node] = []
     known: dict[fx.Node, Any] = {}
     for step in steps:

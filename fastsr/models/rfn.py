@@ -4,13 +4,12 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Literal, get_args
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fastsr.models.base import Model
 from fastsr.models.branches import conv3x3
-from fastsr.ops.attention import SMALLEST_SIDE
+from fastsr.ops.attention import SMALLEST_SIDE, through_layers
 
 Residual = Literal["local", "global", "both", "none"]
 Attention = Literal["full", "trimmed"]
@@ -33,10 +32,7 @@ class ESA(nn.Module):
         self.conv4 = nn.Conv2d(width, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        narrow = self.conv1(x)
-        coarse = self.conv3(F.max_pool2d(self.conv2(narrow), 7, 3))
-        context = F.interpolate(coarse, x.shape[2:], mode="bilinear", align_corners=False)
-        return x * torch.sigmoid(self.conv4(context + self.conv_f(narrow)))
+        return through_layers(self, x)
 
 
 class Trunk(Model):

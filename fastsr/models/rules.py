@@ -82,7 +82,8 @@ def _constants(operand: Any) -> tuple[float, ...]:
         return (float(operand),)
     _require(isinstance(operand, Stored), "the operand must be a number or a buffer")
     tensor = operand.tensor
-    _require(not isinstance(tensor, nn.Parameter), f"'{operand.name}' is a learnt operand")
+    is_learnt = isinstance(tensor, nn.Parameter) or tensor.requires_grad
+    _require(not is_learnt, f"'{operand.name}' is a learnt operand")
     _require(type(tensor) is Tensor, f"the value of '{operand.name}' is hidden from the tracer")
     per_channel = tensor.shape[-3:] == (tensor.numel(), 1, 1)
     _require(per_channel or tensor.numel() == 1, "a constant must be the same at every pixel")

@@ -1,6 +1,7 @@
 """torch.fx, set up to record what a module does in eval mode as calls to torch's functions."""
 
 import operator
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -9,32 +10,46 @@ from torch import Tensor, fx, nn
 
 # While it traces, fx patches nn.Module for the whole process.
 _ONE_AT_A_TIME = threading.Lock()
+os.register_at_fork(
+    before=_ONE_AT_A_TIME.acquire,
+    after_in_parent=_ONE_AT_A_TIME.release,
+    after_in_child=_ONE_AT_A_TIME.release,
+)
 
 
-def trace(module: nn.Module) -> fx.Graph:
+def trace(module: nn.Module, method: str) -> fx.Graph:
     """Each node's ``meta`` names its ``"layer"``, and holds the ``"tensor"`` of a ``get_attr``.
 
     `module` is left as it was, and its hooks do not run.
     """
-    root = nn.Sequential(eval_twin(module))  # fx stores constants on the root
+    twin = eval_twin(module)
+    vars(twin)["forward"] = getattr(twin, method)
+    root = nn.Sequential(twin)  # fx stores constants on the root
     with _ONE_AT_A_TIME:
-        graph = _Tracer(root[0]).trace(root)
+        graph = _Tracer(twin).trace(root)
     for node in graph.find_nodes(op="get_attr"):
         node.meta["tensor"] = operator.attrgetter(node.target)(root)
     return graph
 
 
 def eval_twin(module: nn.Module) -> nn.Module:
-    """A copy in eval mode that shares the tensors, for a `forward` that assigns to attributes."""
-    twin = object.__new__(type(module))
-    children = {name: eval_twin(m) for name, m in module._modules.items() if m is not None}
-    vars(twin).update(
-        vars(module),
-        training=False,
-        _buffers=module._buffers.copy(),
-        _modules=module._modules | children,
-    )
-    return twin
+    """A copy in eval mode that shares the tensors, for a `forward` that assigns to attributes.
+
+    If `module` is in eval mode already, a layer that was put back into training stays so.
+    """
+
+    def twin_of(layer: nn.Module) -> nn.Module:
+        twin = object.__new__(type(layer))
+        children = {name: twin_of(m) for name, m in layer._modules.items() if m is not None}
+        vars(twin).update(
+            vars(layer),
+            training=layer.training and not module.training,
+            _buffers=layer._buffers.copy(),
+            _modules=layer._modules | children,
+        )
+        return twin
+
+    return twin_of(module)
 
 
 def unsupported(layer: str, reason: object) -> ValueError:

@@ -1,7 +1,10 @@
 """RepRFN's trimmed enhanced spatial attention (ESA)."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -24,15 +27,27 @@ def esa(x: Tensor, conv1: Layer, conv2: Layer, conv3: Layer, conv_f: Layer, conv
     weights = *conv1, *conv2, *conv3, *conv_f, *conv4
     if any(weight is None for weight in weights):
         raise ValueError("each of ESA's convolutions needs both a weight and a bias")
+    return at_any_size(x, lambda x: _esa(x, *weights))
+
+
+def through_layers(block: Any, x: Tensor) -> Tensor:
+    """The same by calling the layers that `block` has under those names, without the extension."""
+    narrow = block.conv1(x)
+    coarse = block.conv3(F.max_pool2d(block.conv2(narrow), 7, 3))
+    context = F.interpolate(coarse, x.shape[2:], mode="bilinear", align_corners=False)
+    return x * torch.sigmoid(block.conv4(context + block.conv_f(narrow)))
+
+
+def at_any_size(x: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
+    """`attend` gets a batch whose sides are long enough."""
     if isinstance(x, Tensor) and x.dim() == 3:
-        return esa(x[None], conv1, conv2, conv3, conv_f, conv4)[0]
+        return at_any_size(x[None], attend)[0]
     # Lowering passes a proxy, whose size is unknown.
     if not isinstance(x, Tensor) or all(side >= SMALLEST_SIDE for side in x.shape[2:]):
-        return _esa(x, *weights)
+        return attend(x)
     height, width = x.shape[-2:]
     padding = 0, max(SMALLEST_SIDE - width, 0), 0, max(SMALLEST_SIDE - height, 0)
-    y = _esa(F.pad(x, padding, "replicate"), *weights)
-    return y[..., :height, :width].clone()
+    return attend(F.pad(x, padding, "replicate"))[..., :height, :width].clone()
 
 
 @lru_cache(maxsize=256)

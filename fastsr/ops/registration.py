@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from fastsr.ops import cpu, cuda
 from fastsr.ops.gradients import Recomputed
@@ -79,8 +80,12 @@ def _fake(
 
 def _autograd_kernel(op: Any, describe: Describe, gradient: Any) -> Callable[..., Tensor]:
     """What ``torch.library.register_autograd`` does, less its microseconds for each argument."""
+    in_torch = _kernel(describe, with_torch)
 
     def kernel(x: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        if forward_ad._current_level >= 0:  # the engine would drop the tangents
+            return in_torch(x, *arguments, **options)
+
         def run() -> Tensor:
             with torch._C._AutoDispatchBelowAutograd():
                 return op(x, *arguments, **options)

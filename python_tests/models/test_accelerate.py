@@ -141,3 +141,52 @@ def test_a_module_that_has_diverged_is_refused_as_such():
     module.head.weight.data[0] = torch.nan
     with pytest.raises(ValueError, match="Net gives values that are not finite"):
         fastsr.accelerate(module)
+
+
+def test_a_later_hook_on_the_module_itself_runs():
+    net = Net()
+    fast = fastsr.accelerate(net)
+    before = fast(X)
+    with net.register_forward_hook(lambda net, x, y: 2 * y):
+        assert_close(fast(X), 2 * before)
+
+
+def test_a_module_that_prepares_for_eval_mode_must_be_put_into_it():
+    class Merging(Net):
+        def train(self, mode=True):
+            self.gain = 1 if mode else 2
+            return super().train(mode)
+
+        def forward(self, x):
+            return super().forward(x) * self.gain
+
+    net = Merging().train()
+    with pytest.raises(ValueError, match=r"Merging.*eval\(\) first"):
+        fastsr.accelerate(net)
+    assert_close(fastsr.accelerate(net.eval())(X), 2 * Net()(X))
+
+
+def test_a_buffer_that_wants_a_gradient_is_not_made_a_constant():
+    net = Centred()
+    net.mean.requires_grad_()
+    with pytest.raises(ValueError, match="'mean' is a learnt operand"):
+        fastsr.accelerate(net)
+
+
+def test_extra_state_is_shared():
+    class Counting(Net):
+        def get_extra_state(self):
+            return self.count
+
+        def set_extra_state(self, count):
+            self.count = count
+
+    first, second = Counting(), Counting()
+    first.count = 7
+    fastsr.accelerate(second).load_state_dict(fastsr.accelerate(first).state_dict())
+    assert second.count == 7
+
+
+def test_a_picture_that_the_layers_would_pad():
+    net = nn.Sequential(nn.Conv2d(3, 8, 1), fastsr.nn.ESA(8))
+    assert_close(fastsr.accelerate(net)(X), net(X))

@@ -51,9 +51,16 @@ def test_a_saved_model_is_a_float32_copy():
     assert model.half().to_saved().weights["body.0.bias"].dtype == "float32"
 
 
-def test_an_edited_model_runs_as_saved_and_is_not_rebuilt_without_the_edit(tmp_path):
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda body: body.append(torch.nn.Sigmoid()),
+        lambda body: body.add_module("1", torch.nn.PReLU()),
+    ],
+)
+def test_an_edited_model_runs_as_saved_and_is_not_rebuilt_without_the_edit(tmp_path, edit):
     model = tiny("compact")
-    model.body.append(torch.nn.Sigmoid())
+    edit(model.body)
     model.save_pretrained(tmp_path)
     x = batch_for(model)[:1]
     result = fastsr.Upscaler(tmp_path)(x[0].permute(1, 2, 0).numpy())

@@ -1,12 +1,20 @@
 import copy
 import io
+import multiprocessing
 import pickle
+import threading
+import time
+from argparse import Namespace
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
+from torch.nn.utils import prune
 
+import fastsr
 from fastsr.export.trial import on_onnx_runtime
 from fastsr.models import dispatch
 from python_tests.models.samples import assert_same, batch_for, on_engine, tiny
@@ -76,8 +84,10 @@ class Scaled(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(3, 3, 3, padding=1)
         self.mean, self.gains, self.options = torch.rand(1, 3, 1, 1), [2.0], {"shift": 0.5}
+        self.args = Namespace(levels=({"black": 0.1}, np.ones(1)))
 
     def forward(self, x):
+        x = (x - self.args.levels[0]["black"]) * float(self.args.levels[1][0])
         return self.conv(x - self.mean) * self.gains[0] + self.options["shift"]
 
 
@@ -87,6 +97,9 @@ class Scaled(nn.Module):
         lambda m: m.mean.mul_(3),
         lambda m: m.gains.insert(0, 5.0),
         lambda m: m.options.update(shift=1),
+        lambda m: setattr(m.args, "levels", ({"black": 0.5}, [1])),
+        lambda m: m.args.levels[0].update(black=0.5),
+        lambda m: m.args.levels[1].fill(2),
     ],
 )
 def test_an_attribute_changed_in_place_gives_the_new_result(change):
@@ -110,6 +123,69 @@ def test_layers_that_set_attributes_are_not_lowered_at_every_call(obstacle):
             module.conv.calls = call
             assert dispatcher(module, torch.rand(1, 3, 8, 8)) is None
     assert lower.call_count == {"hook": 0, "layer": 1}[obstacle]
+
+
+def test_a_forward_round_the_models_own_is_applied_once():
+    class Bytes(fastsr.Compact):
+        def forward(self, x):
+            return 255 * super().forward(x / 255)
+
+    model = Bytes(2, channels=8, depth=2).eval()
+    x = 255 * batch_for(model)
+    expected = 255 * model.layers(x / 255)
+    for run in model, fastsr.accelerate(model), torch.compile(model, backend="eager"):
+        assert on_engine(run(x))
+        assert_same(run(x), expected)
+
+
+def test_dropout_that_is_put_back_into_training_drops():
+    model = fastsr.PRCN(2, (8, 8), dropout=0.5).eval()
+    x = batch_for(model)
+    before = model(x)
+    model.pieces.train()
+    with pytest.warns(UserWarning, match="random"):
+        assert not torch.equal(model(x), before)
+    assert on_engine(after := model.eval()(x)) and torch.equal(after, before)
+
+
+def test_pruned_branches_train_and_load():
+    model, loaded = tiny("reprfn"), tiny("reprfn")
+    for network in model, loaded:
+        prune.l1_unstructured(network.reprfb1.repblock1.rbr_3x3_branch, "weight", 0.3)
+    before = model(x := batch_for(model))
+    for _ in range(2):
+        optimiser_step(model.train())
+    loaded.load_state_dict(model.state_dict())
+    assert_same(loaded(x), model.eval()(x), 1e-6)
+    assert not torch.equal(loaded(x), before)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_forward_mode_keeps_the_tangents():
+    model = tiny("compact").requires_grad_(False)
+    with forward_ad.dual_level():
+        x = forward_ad.make_dual(batch_for(model), batch_for(model))
+        assert_same(*(forward_ad.unpack_dual(run(x)).tangent for run in (model, model.layers)))
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_fork_during_another_threads_tracing_can_trace():
+    tracing = threading.Event()
+
+    class Slow(nn.Conv2d):
+        def forward(self, x):
+            tracing.set()
+            time.sleep(0.1)
+            return super().forward(x)
+
+    (thread := threading.Thread(target=dispatch.lower, args=[Slow(3, 3, 1)])).start()
+    assert tracing.wait(20)
+    child = multiprocessing.get_context("fork").Process(target=dispatch.lower, args=[nn.ReLU(), 3])
+    child.start()
+    child.join(20)
+    child.kill()
+    thread.join()
+    assert child.exitcode == 0
 
 
 def test_functional_call_uses_the_weights_that_it_is_given():

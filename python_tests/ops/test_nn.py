@@ -86,3 +86,20 @@ def test_exports_with_dynamic_sizes():
     )
     other = torch.rand(3, 3, 41, 27)
     assert_close(torch.export.load(file).module()(other), in_torch(model, other))
+
+
+@pytest.mark.parametrize("x", [X, X[0, :, :5]], ids=["batch", "small picture"])
+@pytest.mark.parametrize("change", ["hook", "subclass"])
+def test_esa_calls_a_layer_that_is_more_than_its_weights(x, change):
+    class Doubling(nn.Conv2d):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    esa = fastsr.nn.ESA(3)
+    doubled = copy.deepcopy(esa)
+    doubled.conv4.load_state_dict({key: 2 * value for key, value in esa.conv4.state_dict().items()})
+    if change == "hook":
+        esa.conv4.register_forward_hook(lambda layer, x, y: 2 * y)
+    else:
+        esa.conv4.__class__ = Doubling
+    assert_close(esa(x), doubled(x))
