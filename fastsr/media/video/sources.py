@@ -11,6 +11,8 @@ from urllib.parse import unquote, urlsplit
 import av
 from av.container import InputContainer
 
+from fastsr.media.records import file_digest
+
 NETWORK_TIMEOUT = 20
 """Seconds of silence after which a server counts as gone."""
 
@@ -65,7 +67,8 @@ class Source:
     def identity(self, container: InputContainer) -> object:
         """Changes when the recording does."""
         if self.file:
-            return self.file.st_size, self.file.st_mtime_ns, self.format, self.options
+            path = "/dev/stdin" if self.address == "fd:" else self.address.removeprefix("file:")
+            return file_digest(Path(path)), self.format, self.options
         return self.address, _size(container), container.duration, self.format, self.options
 
 

@@ -109,6 +109,16 @@ def test_work_done_with_other_settings_is_not_used(source, interrupt, video, rep
     assert_whole("out.mp4")
 
 
+def test_another_source_of_the_same_size_and_time_starts_afresh(source, interrupt, video):
+    with Path(source).open("ab") as file:
+        file.write(bytes(2))
+    os.utime(source, (0, 0))
+    interrupt("out.mp4", 6)
+    Path(source).write_bytes(Path(source).read_bytes()[:-1] + b"\1")
+    os.utime(source, (0, 0))
+    assert "starting afresh" in video(source, "out.mp4")
+
+
 def test_a_second_run_leaves_a_running_job_alone(source, video, repeater):
     refusals = []
 
