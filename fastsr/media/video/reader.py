@@ -13,10 +13,19 @@ from av.stream import Disposition
 
 from fastsr.media.video.frames import Look, Notify, Picture, Step
 from fastsr.media.video.sources import Source
-from fastsr.media.video.timeline import Span, Splicer, ending, fraction, seconds, time_base_for
+from fastsr.media.video.timeline import (
+    Shown,
+    Span,
+    Splicer,
+    cut,
+    ending,
+    fraction,
+    seconds,
+    time_base_for,
+)
 from fastsr.media.video.unpacking import Unpacker
 
-_SEEK_MARGIN = 15  # seconds: MPEG streams seek past keyframes, and a subtitle may have begun
+_SEEK_MARGIN = 15  # seconds: a subtitle may have begun
 _INTERLEAVING = 2  # seconds by which a file's sound may trail its pictures
 _RUN_UP = 1  # seconds that sound decoders and the deinterlacer get to see before they count
 _MISSING_TIME = 0.06  # seconds: a stated length may include the padding of a sound encoder
@@ -49,16 +58,19 @@ class Reader:
         self._may_jump = bool(self.container.format.flags & Flags.ts_discont.value)
         self._rate = _frame_rate(self.stream)
         self._time_base = time_base_for(self._rate)
-        self._resume_at = self._latest_frame = -math.inf
+        self._resume_at = self._latest_frame = self._latest_packet = -math.inf
 
         beginning = max(self.container.start_time or 0, 0) / av.time_base
         self.span = self._span(beginning, start, duration)
+        self._first_time = self.span.origin - start
         whole = self._stated_length() or math.inf
         self.length = min(whole - start, duration or math.inf)
         """Seconds to convert; infinite where that is unknown."""
         if self.length <= 0:
             raise ValueError(f"{source.name} ends at {whole:.2f} s, before the start")
-        if self.is_recording and start > _SEEK_MARGIN and self.stream.start_time is not None:
+        # Where the clock may jump, only reading up to a time shows where it is.
+        can_seek = self.is_recording and not self._may_jump and self.stream.start_time is not None
+        if can_seek and start > _SEEK_MARGIN:
             self.container.seek(round((self.span.start - _SEEK_MARGIN) * av.time_base))
         self._skip_until = self.span.start
 
@@ -115,7 +127,9 @@ class Reader:
 
     def _read(self) -> Generator[Step]:
         packets: list[Packet] = []
-        for item in self._unpack(self._retime(self._decode(self._demux()))):
+        decoded = self._timed(self._decode(self._demux()))
+        wanted = cut(decoded, self.span, self._rate, lambda: self._latest_packet)
+        for item in self._unpack(self._retime(wanted)):
             if isinstance(item, Picture):
                 yield Step(packets, item)
                 packets = []
@@ -139,8 +153,10 @@ class Reader:
                 due = seconds(packet)
                 if packet.stream_index != self.stream.index:  # these may be far ahead
                     earliest = min(earliest, due or 0)
-                elif (due or self._latest_frame) > last:
-                    return
+                else:
+                    self._latest_packet = due or self._latest_frame
+                    if self._latest_packet > last:
+                        return
                 reached = max(reached, ending(packet) + (0 if packet.duration else frame_time))
                 reason = "its last packet is cut" if packet.is_corrupt else ""
                 yield packet
@@ -195,31 +211,38 @@ class Reader:
         if damaged and not self.faults:
             self.faults.append(f"{self.source.name} is damaged: {damaged} frames did not decode")
 
-    def _retime(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | VideoFrame]:
-        """Give frames rising times on the result's clock, and drop those outside the span."""
-        tick, per_second = float(self.stream.time_base), self._time_base.denominator
-        origin, half_tick = self.span.origin, 0.5 / per_second
-        # A camera or a pipe delivers in real time by itself; these would come in bursts.
-        paced = self.live and (self.is_recording or self.container.format.name in _SEGMENTED)
+    def _timed(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | Shown]:
+        """Give frames rising times on the source's clock."""
+        tick = float(self.stream.time_base)
         # AVI has no presentation times; those that FFmpeg makes up are in decoding order.
         by_dts = self.container.format.name == "avi"
-        previous, following, clock = -math.inf, origin, None
+        following = self._first_time
         for frame in items:
             if isinstance(frame, Packet):
                 yield frame
                 continue
             stamp = frame.dts if by_dts else frame.pts
-            now = following if stamp is None else max(stamp * tick, previous + 1e-3)
+            now = following if stamp is None else max(stamp * tick, self._latest_frame + 1e-3)
             length = frame.duration * tick or float(1 / self._rate)
-            self._latest_frame, previous, following = now, now, now + length
-            if not self.span.start <= now + half_tick < self.span.end:
+            self._latest_frame, following = now, now + length
+            yield Shown(frame, now, length)
+
+    def _retime(self, items: Iterator[Packet | Shown]) -> Iterator[Packet | VideoFrame]:
+        """Put frames on the result's clock."""
+        # A camera or a pipe delivers in real time by itself; these would come in bursts.
+        paced = self.live and (self.is_recording or self.container.format.name in _SEGMENTED)
+        clock = None
+        for item in items:
+            if isinstance(item, Packet):
+                yield item
                 continue
+            frame, now, length = item
             if paced:
                 clock = clock or time.monotonic() - now
                 time.sleep(max(clock + now - time.monotonic(), 0))
             frame.time_base = self._time_base
-            frame.pts = round((now - origin) * per_second)
-            frame.duration = round(length * per_second)
+            frame.pts = round((now - self.span.origin) * self._time_base.denominator)
+            frame.duration = round(length * self._time_base.denominator)
             yield frame
 
     def _unpack(self, items: Iterator[Packet | VideoFrame]) -> Iterator[Packet | Picture]:

@@ -1,13 +1,16 @@
 """Times: the part of a source that is wanted, and clocks that jump."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
-from av import Packet
+from av import Packet, VideoFrame
 
 _LONGEST_GAP, _LONGEST_OVERLAP = 10, 1
+_HELD_FRAMES = 1.5  # at the nominal rate: a picture that stays longer is being held
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,39 @@ class Span:
     """What becomes time 0 of the result."""
     start: float = -math.inf
     end: float = math.inf
+
+
+class Shown(NamedTuple):
+    frame: VideoFrame
+    time: float
+    length: float
+
+
+def cut(
+    items: Iterator[Packet | Shown], span: Span, rate: Fraction, reached: Callable[[], float]
+) -> Iterator[Packet | Shown]:
+    """Keep the frames that begin within `span`, and one that is held across its start.
+
+    `reached` tells how far the video has been read, which may be past its last item.
+    """
+    half_tick, earlier = float(time_base_for(rate) / 2), None
+
+    def held(shown: Shown | None, until: float) -> Iterator[Shown]:
+        if shown and (until - span.start) * rate > _HELD_FRAMES:
+            yield Shown(shown.frame, span.start, min(until, span.end) - span.start)
+
+    for item in items:
+        if isinstance(item, Packet):
+            yield item
+        elif item.time + half_tick < span.start:
+            earlier = item
+        else:
+            yield from held(earlier, item.time)
+            earlier = None
+            if item.time + half_tick < span.end:
+                yield item
+    if earlier:
+        yield from held(earlier, max(earlier.time + earlier.length, reached()))
 
 
 def fraction(rational: av.AVRational | Fraction) -> Fraction:

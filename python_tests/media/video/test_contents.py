@@ -283,6 +283,32 @@ def test_start_and_duration_cut_on_the_frame(video, source):
         assert result.duration / 1e6 == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("source", ["joined.ts", "one keyframe.ts", "no times.h264"])
+def test_start_is_found_where_seeking_would_miss_it(video, source):
+    def clip(count, first_time):
+        times = range(first_time, first_time + 40 * count, 40)
+        options = {"g": "1000" if source == "one keyframe.ts" else "25", "sc_threshold": "0"}
+        return Path(write_clip(source, numbered(count, (16, 16)), options=options, times=times))
+
+    before = clip(110, 0).read_bytes() if source == "joined.ts" else b""
+    Path(source).write_bytes(before + clip(600, 100_000).read_bytes())
+    video(source, "out.mp4", "--start", 20.79, "--duration", 0.4)
+    video(source, "whole.mp4")
+    first = np.searchsorted(np.subtract(times := times_of("whole.mp4"), times[0]), 20.79)
+    assert numbers("out.mp4") == numbers("whole.mp4")[first : first + 10]
+
+
+@pytest.mark.parametrize("source", ["in.mp4", "in.mkv"])
+@pytest.mark.parametrize(("duration", "kept"), [(2, [4]), (9.06, [4, 5, 6])])
+def test_a_picture_that_is_held_across_the_start_is_kept(video, source, duration, kept):
+    write_clip(source, numbered(9), times=[0, 40, 80, 120, 160, 29000, 29040, 29080, 29120])
+    video(source, "out.mkv", "--start", 20, "--duration", duration)
+    assert numbers("out.mkv") == kept
+    assert times_of("out.mkv") == pytest.approx([0, 9, 9.04][: len(kept)], abs=1e-3)
+    with opened("out.mkv") as result:
+        assert result.duration / 1e6 == pytest.approx(duration, abs=0.05)
+
+
 def test_a_duration_is_whole_when_the_sound_is_stored_far_ahead(video):
     def all_the_sound_first(output, _):
         sound = output.add_stream("mp2", 48000)
