@@ -285,13 +285,12 @@ def test_start_and_duration_cut_on_the_frame(video, source):
 
 @pytest.mark.parametrize("source", ["joined.ts", "one keyframe.ts", "no times.h264"])
 def test_start_is_found_where_seeking_would_miss_it(video, source):
-    def clip(count, first_time):
-        times = range(first_time, first_time + 40 * count, 40)
+    def clip(count):
         options = {"g": "1000" if source == "one keyframe.ts" else "25", "sc_threshold": "0"}
-        return Path(write_clip(source, numbered(count, (16, 16)), options=options, times=times))
+        return Path(write_clip(source, numbered(count, (16, 16)), options=options))
 
-    before = clip(110, 0).read_bytes() if source == "joined.ts" else b""
-    Path(source).write_bytes(before + clip(600, 100_000).read_bytes())
+    before = clip(110).read_bytes() if source == "joined.ts" else b""
+    Path(source).write_bytes(before + clip(600).read_bytes())
     video(source, "out.mp4", "--start", 20.79, "--duration", 0.4)
     video(source, "whole.mp4")
     first = np.searchsorted(np.subtract(times := times_of("whole.mp4"), times[0]), 20.79)
