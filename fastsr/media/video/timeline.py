@@ -10,7 +10,7 @@ import av
 from av import Packet, VideoFrame
 
 _LONGEST_GAP, _LONGEST_OVERLAP = 10, 1
-_HELD_FRAMES = 1.5  # at the nominal rate: a picture that stays longer is being held
+_HELD_FRAMES, _HELD_SECONDS = 1.5, 0.25  # a picture that outlasts either is being held
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def cut(
     half_tick, earlier = float(time_base_for(rate) / 2), None
 
     def held(shown: Shown | None, until: float) -> Iterator[Shown]:
-        if shown and (until - span.start) * rate > _HELD_FRAMES:
+        if shown and until - span.start > min(_HELD_FRAMES / rate, _HELD_SECONDS):
             yield Shown(shown.frame, span.start, min(until, span.end) - span.start)
 
     for item in items:

@@ -308,6 +308,13 @@ def test_a_picture_that_is_held_across_the_start_is_kept(video, source, duration
         assert result.duration / 1e6 == pytest.approx(duration, abs=0.05)
 
 
+def test_a_slide_show_starts_with_the_slide_that_is_up(video):
+    header = b"YUV4MPEG2 W8 H8 F1:10 Ip C420\n"
+    Path("in.y4m").write_bytes(header + 3 * (b"FRAME\n" + bytes(96)))
+    video("in.y4m", "out.mp4", "--start", 3)
+    assert times_of("out.mp4") == pytest.approx([0, 7, 17], abs=1e-3)
+
+
 def test_a_duration_is_whole_when_the_sound_is_stored_far_ahead(video):
     def all_the_sound_first(output, _):
         sound = output.add_stream("mp2", 48000)
