@@ -13,6 +13,8 @@ __all__ = ["ESA", "Conv3x3", "PixelShuffle", "RecursiveConv"]
 
 Slope = float | Tensor | Literal["learn"] | None
 
+_ESA_STRIDES, _ESA_PADDINGS = (1, 2, 1, 1, 1), (0, 0, 1, 0, 0)
+
 
 class Conv3x3(nn.Conv2d):
     """``nn.Conv2d(in_channels, out_channels, 3, padding=1)`` and its activation in one kernel.
@@ -94,10 +96,21 @@ class ESA(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         convs = self.conv1, self.conv2, self.conv3, self.conv_f, self.conv4
-        if any(hooks_on(convs)) or any(type(c).forward is not nn.Conv2d.forward for c in convs):
+        built = zip(convs, _ESA_STRIDES, _ESA_PADDINGS, strict=True)
+        if any(hooks_on(convs)) or not all(_is_as_built(*layer) for layer in built):
             return at_any_size(input, lambda x: through_layers(self, x))
         layers: list[Any] = [(conv.weight, conv.bias) for conv in convs]
         return ops.esa(input, *layers)
+
+
+def _is_as_built(conv: nn.Conv2d, stride: int, padding: int) -> bool:
+    """Whether its weight and bias say all that it does."""
+    return (
+        type(conv).forward is nn.Conv2d.forward
+        and "forward" not in vars(conv)
+        and (conv.stride, conv.padding) == ((stride, stride), (padding, padding))
+        and (conv.dilation, conv.groups, conv.padding_mode) == ((1, 1), 1, "zeros")
+    )
 
 
 class PixelShuffle(nn.PixelShuffle):

@@ -12,6 +12,17 @@ from fastsr.ops.network import run_network
 
 _TRIAL_SIZE = 48, 96  # small, yet enough for a few pools and strides
 _TOLERANCE = {torch.float16: 0.02, torch.bfloat16: 0.1}  # of the result's largest value
+_SHARED = (
+    "_modules",
+    "_parameters",
+    "_buffers",
+    "_non_persistent_buffers_set",
+    "_version",
+    "_state_dict_pre_hooks",
+    "_state_dict_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
 
 
 def accelerate(module: nn.Module) -> Accelerated:
@@ -45,8 +56,7 @@ class Accelerated(nn.Module):
 
     def __init__(self, original: nn.Module) -> None:
         super().__init__()
-        shared = "_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"
-        vars(self).update({name: vars(original)[name] for name in shared}, original=original)
+        vars(self).update({name: getattr(original, name) for name in _SHARED}, original=original)
         self.training = False
         self._dispatcher = Dispatcher()
 

@@ -68,7 +68,7 @@ class Model(nn.Module):
 
     def fuse(self) -> Self:
         """A copy in the deployed form: each set of branches merged into one convolution."""
-        fused = copy.deepcopy(self)
+        fused = _copy(self)
         for name, module in list(fused.named_modules()):
             if isinstance(module, Branches):
                 fused.set_submodule(name, module.fuse())
@@ -77,7 +77,7 @@ class Model(nn.Module):
 
     def to_saved(self, origin: str | None = None, licence: str | None = None) -> SavedModel:
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
-        deployed = copy.deepcopy(self).to("cpu", torch.float32).fuse().eval()
+        deployed = _copy(self).to("cpu", torch.float32).fuse().eval()
         graph, weights = lower(deployed, CHANNELS[self.colour])
         try:  # loading builds a model from its config, which would silently undo later edits
             built, outlines = lower(self._outline(deployed.config).eval(), graph.channels)
@@ -138,6 +138,13 @@ class Model(nn.Module):
                 return cls(**config)
         except TypeError as error:
             raise ValueError(f"{config} does not describe a {cls.__name__}: {error}") from error
+
+
+def _copy[M: Model](model: M) -> M:
+    """deepcopy alone refuses a weight that pruning or a norm has computed."""
+    values = (value for layer in model.modules() for value in vars(layer).values())
+    computed = [value for value in values if isinstance(value, Tensor) and not value.is_leaf]
+    return copy.deepcopy(model, {id(tensor): tensor.detach().clone() for tensor in computed})
 
 
 def _check_sizes(name: str, value: Any) -> None:

@@ -187,6 +187,20 @@ def test_extra_state_is_shared():
     assert second.count == 7
 
 
+def test_the_originals_version_and_state_hooks_apply():
+    class Versioned(Net):
+        _version = 2
+
+        def _load_from_state_dict(self, state, prefix, metadata, *rest):
+            assert metadata["version"] == 2
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    fast = fastsr.accelerate(net := Versioned())
+    net.register_state_dict_post_hook(lambda net, state, *_: state.update(note="saved"))
+    fast.register_load_state_dict_pre_hook(lambda fast, state, *_: state.pop("note"))
+    assert fast.load_state_dict(fast.state_dict()).unexpected_keys == []
+
+
 def test_a_picture_that_the_layers_would_pad():
     net = nn.Sequential(nn.Conv2d(3, 8, 1), fastsr.nn.ESA(8))
     assert_close(fastsr.accelerate(net)(X), net(X))

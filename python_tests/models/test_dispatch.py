@@ -158,6 +158,15 @@ def test_pruned_branches_train_and_load():
     loaded.load_state_dict(model.state_dict())
     assert_same(loaded(x), model.eval()(x), 1e-6)
     assert not torch.equal(loaded(x), before)
+    assert_same(fastsr.RepRFN.from_saved(model.to_saved())(x), model(x))
+
+
+def test_tensors_that_cannot_equal_themselves_do_not_count_as_changes():
+    model = tiny("compact")
+    model.notes = {"best": torch.tensor(torch.nan), "mask": torch.eye(3).to_sparse()}
+    with mock.patch.object(dispatch, "lower", wraps=dispatch.lower) as lower:
+        assert torch.equal(model(batch_for(model)), model(batch_for(model)))
+    assert lower.call_count == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

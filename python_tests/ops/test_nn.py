@@ -8,6 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import fastsr
+from fastsr.models import rfn
 from python_tests.ops import references
 
 
@@ -89,7 +90,7 @@ def test_exports_with_dynamic_sizes():
 
 
 @pytest.mark.parametrize("x", [X, X[0, :, :5]], ids=["batch", "small picture"])
-@pytest.mark.parametrize("change", ["hook", "subclass"])
+@pytest.mark.parametrize("change", ["hook", "wrapper", "subclass"])
 def test_esa_calls_a_layer_that_is_more_than_its_weights(x, change):
     class Doubling(nn.Conv2d):
         def forward(self, x):
@@ -100,6 +101,15 @@ def test_esa_calls_a_layer_that_is_more_than_its_weights(x, change):
     doubled.conv4.load_state_dict({key: 2 * value for key, value in esa.conv4.state_dict().items()})
     if change == "hook":
         esa.conv4.register_forward_hook(lambda layer, x, y: 2 * y)
+    elif change == "wrapper":
+        esa.conv4.forward = doubled.conv4.forward
     else:
         esa.conv4.__class__ = Doubling
     assert_close(esa(x), doubled(x))
+
+
+def test_esa_follows_a_layers_settings():
+    esa, plain = fastsr.nn.ESA(3), rfn.ESA(3)
+    plain.load_state_dict(esa.state_dict())
+    esa.conv3.padding_mode = plain.conv3.padding_mode = "replicate"
+    assert_close(esa(X), plain(X))
