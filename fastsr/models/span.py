@@ -1,6 +1,6 @@
 """SPAN, the swift parameter-free attention network (Wan et al.), under its published names."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from fastsr.models.base import Model
 from fastsr.models.branches import Branches, conv3x3
 
 MEAN = (0.4488, 0.4371, 0.4040)
+_NO_NORM = "no_norm"
 
 
 class Chain(Branches):
@@ -85,3 +86,20 @@ class SPAN(Model):
             deep, late = block(deep)
         features = torch.cat([shallow, self.conv_2(deep), early, late], 1)
         return self.upsampler(self.conv_cat(features))
+
+    # As in the authors' checkpoints, a key that holds no weight tells that `normalise` is off.
+
+    @classmethod
+    def from_state(cls, config: dict[str, Any], state: dict[str, Tensor]) -> Self:
+        marker = {} if config.get("normalise", True) else {_NO_NORM: torch.zeros(1)}
+        return super().from_state(config, state | marker)
+
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *options: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *options)
+        if not self.normalise:
+            state[prefix + _NO_NORM] = torch.zeros(1)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *options: Any) -> None:
+        if not self.normalise:
+            state.pop(prefix + _NO_NORM, None)
+        super()._load_from_state_dict(state, prefix, *options)

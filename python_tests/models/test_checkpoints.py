@@ -160,6 +160,8 @@ def test_span_ignores_a_stale_merged_convolution_and_reads_no_norm(load):
     stale = fastsr.SPAN(2, channels=4, plain=True).state_dict()
     x = batch_for(model)
     assert_same(load(stale | model.state_dict() | {"no_norm": torch.zeros(1)})(x), model(x))
+    assert_same(load(model.state_dict())(x), model(x))
+    assert_same(fastsr.SPAN.from_saved(model.to_saved())(x), model(x))
 
 
 @pytest.mark.parametrize(
