@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from fastsr.models.base import Model
 from fastsr.models.checkpoints import ARCHITECTURES, load
+from fastsr.runtime.model_file import WEIGHTS_NAME
 from fastsr.runtime.sources import Source
 from fastsr.training.batches import Batches, validation_pairs
 from fastsr.training.layout import split
@@ -54,6 +55,8 @@ def train(
         recipe = replace(recipe, steps=steps)
     with torch.random.fork_rng(devices=[]), join(device) as processes:
         model = new_model(recipe) if init is None else at_scale(load(init), recipe.scale)
+        if min(recipe.patches) < (least := model.min_size * recipe.scale):
+            raise ValueError(f"this network needs a patch of at least {least} at this scale")
         plan = Plan(
             recipe,
             _absolute(data),
@@ -119,6 +122,9 @@ def _run(
             raise ValueError(f"the pictures in {', '.join(plan.data)} have changed since the start")
         else:
             trainer.load_state_dict(processes.from_first(lambda: read_checkpoint(folder)))
+            processes.from_first(lambda: plan.write(folder))  # the pictures may have moved
+        if trainer.finished and processes.from_first((folder / WEIGHTS_NAME).exists):
+            return processes.from_first(lambda: load(folder))
         if processes.rank == 0:
             ready = sum(files.input is not None for files in training)
             print(f"{len(training)} pictures ({ready} with inputs), {len(held_out)} for validation")
@@ -128,8 +134,9 @@ def _run(
         run_to_end(trainer, validation_pairs(recipe, pictures[len(training) :]), folder, workers)
         result = type(model).from_saved(trainer.average.to_saved(plan.origin, plan.licence))
         if recipe.patterns:
-            alone = Processes(torch.device("cpu"))
-            level_flat_colours(result, Batches(recipe, batches.pictures, model.colour, alone))
+            # Errors on patterns can be huge, and would make any change look small.
+            natural, alone = replace(recipe, patterns=0), Processes(torch.device("cpu"))
+            level_flat_colours(result, Batches(natural, batches.pictures, model.colour, alone))
         processes.from_first(lambda: result.save_pretrained(folder))
         if processes.rank == 0:
             print(f"Finished. The model is in {folder}")

@@ -40,14 +40,13 @@ def split(
             (held_out if any(map(_VALIDATION.fullmatch, folders)) else training).append(files)
     if validation is not None:
         held_out = _find(validation, recipe)
+    if not held_out:
+        every = max(_HOLD_OUT_ONE_IN, len(training) // _MOST_HELD_OUT)
+        held_out = training[every - 1 :: every]
     unseen = {files.target.resolve() for files in held_out}
     training = [files for files in training if files.target.resolve() not in unseen]
     if not training:
         raise ValueError(f"{data[0]} holds only validation pictures")
-    if not held_out:
-        every = max(_HOLD_OUT_ONE_IN, len(training) // _MOST_HELD_OUT)
-        held_out = training[every - 1 :: every]
-        del training[every - 1 :: every]
     return training, held_out or training[:1]
 
 
@@ -65,10 +64,26 @@ def _find(root: Path, recipe: Recipe) -> list[Files]:
         else:
             loose += pictures
     if not paired:
+        for folder in dict.fromkeys(path.parent for path in loose):
+            _check_not_inputs(folder, root)
         return [Files(path) for path in loose]
     if strays := [str(path) for path in loose if not _enclosing(path.parent, root, _INPUTS)]:
         raise ValueError(f"{root} has HR folders, but also pictures outside them: {listed(strays)}")
     return paired
+
+
+def _check_not_inputs(folder: Path, root: Path) -> None:
+    """Only the folder that the user names may be called LR by chance."""
+    inputs = _enclosing(folder, root, _INPUTS)
+    if inputs and (inputs != root or any(map(_TARGETS.fullmatch, _named_in(root.parent)))):
+        raise ValueError(
+            f"{inputs} is named as if it held inputs, and would be learnt as targets; give the "
+            "folder that holds both HR and LR, or rename it"
+        )
+
+
+def _named_in(folder: Path) -> dict[str, Path]:
+    return {path.name.lower(): path for path in folder.glob("*/")}
 
 
 def _enclosing(folder: Path, root: Path, name: re.Pattern[str]) -> Path | None:
@@ -77,16 +92,14 @@ def _enclosing(folder: Path, root: Path, name: re.Pattern[str]) -> Path | None:
 
 
 def _input_folder(targets: Path, recipe: Recipe) -> Path | None:
-    prefix, for_scale = targets.name.lower().removesuffix("hr"), f"X{recipe.scale}"
-    siblings = {path.name.lower(): path for path in targets.parent.iterdir()}
-    if own := siblings.get(f"{prefix}lr"):
-        return own / for_scale if (own / for_scale).is_dir() else own
+    prefix, for_scale = targets.name.lower().removesuffix("hr"), f"x{recipe.scale}"
+    siblings = _named_in(targets.parent)
+    if own := siblings.get(f"{prefix}lr_{for_scale}") or siblings.get(f"{prefix}lr"):
+        return _named_in(own).get(for_scale, own)
     reduced = siblings.get(f"{prefix}lr_bicubic")
     if recipe.degradation != "bicubic" or recipe.zoomed or recipe.tilted or recipe.contrasted:
         return None  # The recipe makes inputs of its own.
-    if reduced and (reduced / for_scale).is_dir():
-        return reduced / for_scale
-    return None
+    return _named_in(reduced).get(for_scale) if reduced else None
 
 
 def _pictures(root: Path) -> dict[Path, list[Path]]:

@@ -94,6 +94,10 @@ class Recipe:
             raise ValueError(f"largest_zoom must be at least 1, not {self.largest_zoom}")
         if not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be positive, not {self.learning_rate}")
+        if self.learning_rate < self.min_learning_rate:
+            raise ValueError(
+                f"learning_rate must be at least {self.min_learning_rate}, where this recipe stops"
+            )
         for patch in self.patches:
             if patch % self.scale:
                 raise ValueError(

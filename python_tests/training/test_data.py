@@ -155,6 +155,28 @@ def test_pairs_at_any_depth_keep_their_roles(photo, tmp_path):
         split([tmp_path], None, small("tiny-x2"))
 
 
+@pytest.mark.parametrize("inputs", ["LR_x4", "lr/x4", "LR_bicubic/x4"])
+def test_other_names_for_the_inputs(photo, tmp_path, inputs):
+    pair = Files(*(save(photo[:8, :8], tmp_path / kind / "a.png") for kind in ("HR", inputs)))
+    assert split([tmp_path], None, small("paper-reprfn-x4"))[0] == [pair]
+
+
+def test_inputs_are_not_taken_for_targets(photo, tmp_path):
+    for folder in "a/GT", "a/LR", "b/HR", "b/LR", "c/export_LR":
+        save(photo[:8, :8], tmp_path / folder / "a.png")
+    for data in ["a"], ["b/HR", "b/LR"]:
+        with pytest.raises(ValueError, match="LR is named as if it held inputs"):
+            split([tmp_path / folder for folder in data], None, small("tiny-x2"))
+    assert len(split([tmp_path / "c/export_LR"], None, small("tiny-x2"))[0]) == 1
+
+
+def test_a_picture_that_is_listed_twice_is_held_out_both_times(photo, tmp_path):
+    for index in range(50):
+        save(photo[:8, :8], tmp_path / f"album/{index:02}.png")
+    training, held_out = split([tmp_path, tmp_path / "album"], None, small("tiny-x2"))
+    assert held_out and not set(training) & set(held_out)
+
+
 def test_a_validation_folder_inside_the_data_is_not_trained_on(photo, tmp_path):
     kept, unseen = (save(photo[:8, :8], tmp_path / name) for name in ("a.png", "check/b.png"))
     parts = split([tmp_path], tmp_path / "check", small("tiny-x2"))

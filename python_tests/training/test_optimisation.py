@@ -76,6 +76,7 @@ def test_the_interpolating_start_is_bilinear_at_any_scale(scale):
         {"patch": 65},
         {"ema": 2},
         {"learning_rate": 0},
+        {"learning_rate": 1e-5, "min_learning_rate": 2e-5},
         {"jitter": -1},
         {"largest_zoom": 0.5},
         {"views": 9},

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import fmean
+from unittest import mock
 
 import pytest
 import torch
@@ -189,6 +190,12 @@ def test_levelling_leaves_a_model_alone_where_it_would_cost_too_much(finished):
     assert torch.equal(weights(fastsr.load(run / "checkpoint.pt")), weights(barely_trained))
 
 
+def test_levelling_measures_its_cost_without_patterns(photos, tmp_path):
+    with mock.patch("fastsr.training.api.level_flat_colours") as level:
+        fastsr.train(small("tiny-x2", steps=1, patterns=0.5), photos, tmp_path)
+    assert level.call_args.args[1].recipe.patterns == 0
+
+
 def test_a_plateau_halves_the_rate_until_the_run_stops(photos, tmp_path):
     rates = {"learning_rate": 1e-30, "min_learning_rate": 3e-31}  # too low to make progress
     fastsr.train(
@@ -227,6 +234,19 @@ def test_a_run_is_never_overwritten(finished, photos):
     assert {path: path.read_bytes() for path in before} == before
 
 
+def test_resuming_a_finished_run_keeps_its_model(finished, tmp_path):
+    run = shutil.copytree(finished[0], tmp_path / "run")
+    (better := fastsr.load("tiny-x2")).save_pretrained(run)
+    assert torch.equal(weights(resume(run)), weights(better))
+    assert torch.equal(weights(fastsr.load(run)), weights(better))
+
+
+def test_a_patch_too_small_for_the_network_is_refused_at_once(photos, tmp_path):
+    with pytest.raises(ValueError, match="patch of at least 60"):
+        fastsr.train(small("reprfn-x4", patch=48), photos, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_run_in_progress_cannot_be_resumed(finished):
     with FileLock(finished[0] / ".lock"), pytest.raises(OSError, match="another process"):
         resume(finished[0])
@@ -237,7 +257,9 @@ def test_resuming_follows_moved_pictures_and_refuses_other_changes(photos, tmp_p
     fastsr.train(small("tiny-x2", steps=1), data, run)
     moved = data.rename(tmp_path / "moved")
     assert fastsr_train("--resume", run, "--data", moved).exit_code == 0
+    assert fastsr_train("--resume", run).exit_code == 0
     moved.rename(data)
+    resume(run, data=data)
     (run / "checkpoint.pt").write_bytes((run / "checkpoint.pt").read_bytes()[:999])
     with pytest.raises(ValueError, match="damaged"):
         resume(run)
