@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from fastsr.evaluation.benchmark import match_inputs
@@ -53,9 +54,10 @@ def split(
 def _find(root: Path, recipe: Recipe) -> list[Files]:
     paired: list[Files] = []
     loose: list[Path] = []
+    input_folder = cache(partial(_input_folder, recipe=recipe))  # it lists folders
     for folder, pictures in _pictures(root).items():
         if targets := _enclosing(folder, root, _TARGETS):
-            inputs = _input_folder(targets, recipe)
+            inputs = input_folder(targets)
             if inputs is None:
                 paired += map(Files, pictures)
             else:
@@ -64,17 +66,17 @@ def _find(root: Path, recipe: Recipe) -> list[Files]:
         else:
             loose += pictures
     if not paired:
-        for folder in dict.fromkeys(path.parent for path in loose):
-            _check_not_inputs(folder, root)
+        folders = dict.fromkeys(path.parent for path in loose)
+        for inputs in dict.fromkeys(_enclosing(folder, root, _INPUTS) for folder in folders):
+            _check_not_inputs(inputs, root)
         return [Files(path) for path in loose]
     if strays := [str(path) for path in loose if not _enclosing(path.parent, root, _INPUTS)]:
         raise ValueError(f"{root} has HR folders, but also pictures outside them: {listed(strays)}")
     return paired
 
 
-def _check_not_inputs(folder: Path, root: Path) -> None:
+def _check_not_inputs(inputs: Path | None, root: Path) -> None:
     """Only the folder that the user names may be called LR by chance."""
-    inputs = _enclosing(folder, root, _INPUTS)
     if inputs and (inputs != root or any(map(_TARGETS.fullmatch, _named_in(root.parent)))):
         raise ValueError(
             f"{inputs} is named as if it held inputs, and would be learnt as targets; give the "
