@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
-from fastsr.models.tracing import eval_twin, unsupported
+from fastsr.models.tracing import eval_twin, label, unsupported
 from fastsr.ops.network import run_network
 
 _TRIAL_SIZE = 48, 96  # small, yet enough for a few pools and strides
@@ -35,8 +35,7 @@ def accelerate(module: nn.Module) -> Accelerated:
     if isinstance(module, Accelerated):
         module = module.original
     for name, layer in module.named_modules():
-        kind = type(layer).__name__
-        where = f"layer '{name}' ({kind})" if name else kind
+        where = label(layer, name)
         if layer._forward_hooks or layer._forward_pre_hooks:
             raise unsupported(where, "it has a hook")
         if module.training and type(layer).train not in (nn.Module.train, Accelerated.train):

@@ -16,7 +16,7 @@ from fastsr.models.compact import Compact
 from fastsr.models.prcn import PRCN
 from fastsr.models.reprfn import RepRFN
 from fastsr.models.rfn import RFN
-from fastsr.models.span import SPAN
+from fastsr.models.span import NO_NORM, SPAN
 from fastsr.runtime.model_file import is_safetensors, listed
 from fastsr.runtime.sources import Source, open_model
 
@@ -96,11 +96,11 @@ def _span(state: State) -> Model:
     config = {
         "scale": _scale(state, "upsampler.0.weight"),
         "channels": _outputs(state, "conv_cat.weight"),
-        "normalise": "no_norm" not in state,
+        "normalise": NO_NORM not in state,
         "plain": not any(".sk." in key for key in state),
     }
     # Beside its chain, a merged convolution may be stale.
-    ignored = ("no_norm",) if config["plain"] else ("no_norm", "eval_conv.weight", "eval_conv.bias")
+    ignored = () if config["plain"] else ("eval_conv.weight", "eval_conv.bias")
     return SPAN.from_state(config, {k: v for k, v in state.items() if not k.endswith(ignored)})
 
 

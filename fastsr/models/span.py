@@ -11,7 +11,7 @@ from fastsr.models.base import Model
 from fastsr.models.branches import Branches, conv3x3
 
 MEAN = (0.4488, 0.4371, 0.4040)
-_NO_NORM = "no_norm"
+NO_NORM = "no_norm"
 
 
 class Chain(Branches):
@@ -91,15 +91,15 @@ class SPAN(Model):
 
     @classmethod
     def from_state(cls, config: dict[str, Any], state: dict[str, Tensor]) -> Self:
-        marker = {} if config.get("normalise", True) else {_NO_NORM: torch.zeros(1)}
+        marker = {} if config.get("normalise", True) else {NO_NORM: torch.zeros(1)}
         return super().from_state(config, state | marker)
 
     def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *options: Any) -> None:
         super()._save_to_state_dict(state, prefix, *options)
         if not self.normalise:
-            state[prefix + _NO_NORM] = torch.zeros(1)
+            state[prefix + NO_NORM] = torch.zeros(1)
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *options: Any) -> None:
         if not self.normalise:
-            state.pop(prefix + _NO_NORM, None)
+            state.pop(prefix + NO_NORM, None)
         super()._load_from_state_dict(state, prefix, *options)

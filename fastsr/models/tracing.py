@@ -52,6 +52,11 @@ def eval_twin(module: nn.Module) -> nn.Module:
     return twin_of(module)
 
 
+def label(layer: nn.Module, name: str | None) -> str:
+    kind = type(layer).__name__
+    return f"layer '{name}' ({kind})" if name else kind
+
+
 def unsupported(layer: str, reason: object) -> ValueError:
     return ValueError(f"the engine cannot run {layer}: {reason}")
 
@@ -95,8 +100,7 @@ class _Tracer(fx.Tracer):
     def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
         if threading.get_ident() != self.thread:
             return forward(*args, **kwargs)
-        name, kind = self.names.get(id(m)), type(m).__name__
-        self.layers.append(f"layer '{name}' ({kind})" if name else kind)
+        self.layers.append(label(m, self.names.get(id(m))))
         result = m.forward(*args, **kwargs)
         self.layers.pop()
         return result
