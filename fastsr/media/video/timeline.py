@@ -80,6 +80,10 @@ def ending(packet: Packet) -> float:
     )
 
 
+def shift(packet: Packet, ticks: int) -> None:
+    packet.pts, packet.dts = (t if t is None else t + ticks for t in (packet.pts, packet.dts))
+
+
 class Splicer:
     """Closes the jumps in time that joined or broadcast MPEG streams have."""
 
@@ -102,8 +106,7 @@ class Splicer:
         if packet.stream and packet.stream.type in ("video", "audio"):
             self._offsets[index] = offset
             self._reached[index] = time + offset + (packet.duration or 0) * tick
-        shift = round(offset / tick)
-        packet.pts, packet.dts = (t if t is None else t + shift for t in (packet.pts, packet.dts))
+        shift(packet, round(offset / tick))
 
     def _follows(self, index: int, time: float) -> bool:
         if index not in self._reached:  # nor ever is a subtitle, whose times say little
