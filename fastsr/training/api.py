@@ -114,6 +114,7 @@ def _run(
     with _own(folder, processes):
         with on_stop_signals(_abandon):  # raising lets it delete its file of pixels
             pictures, checksum = load_pictures(training + held_out, recipe, folder, processes)
+        checksum += len(training) << 32  # the same pictures may be divided otherwise
         batches = Batches(recipe, pictures[: len(training)], model.colour, processes)
         trainer = Trainer(model, batches, processes)
         if plan.checksum is None:

@@ -33,7 +33,7 @@ class Plan:
     origin: str
     licence: str
     checksum: int | None = None
-    """Of the decoded pictures, once the run has begun."""
+    """Of the decoded pictures and how many are trained on, once the run has begun."""
 
     def write(self, folder: Path) -> None:
         with _durable(folder / PLAN_NAME) as file:

@@ -252,6 +252,17 @@ def test_a_run_in_progress_cannot_be_resumed(finished):
         resume(finished[0])
 
 
+def test_resuming_refuses_a_picture_that_has_moved_into_validation(photos, tmp_path):
+    data = tmp_path / "data"
+    for name in "train/0.png", "train/1.png", "val/2.png":
+        (data / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(photos / name[-5:], data / name)
+    fastsr.train(small("tiny-x2", steps=1), data, tmp_path / "run")
+    (data / "train/1.png").rename(data / "val/1.png")
+    with pytest.raises(ValueError, match="have changed"):
+        resume(tmp_path / "run")
+
+
 def test_resuming_follows_moved_pictures_and_refuses_other_changes(photos, tmp_path):
     data, run = shutil.copytree(photos, tmp_path / "data"), tmp_path / "run"
     fastsr.train(small("tiny-x2", steps=1), data, run)
