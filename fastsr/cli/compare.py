@@ -71,12 +71,11 @@ def command(
         source = read_picture(picture, header)
 
     models = models or tuple(bundled_models())
-    shorten = len({Path(model).name for model in models}) == len(models)
+    names = [Path(model).name or model for model in models]
+    labels = names if len(set(names)) == len(names) else models
     upscalers = {
-        click.format_filename(Path(model).name if shorten else model): Upscaler(
-            model, **upscaler_options
-        )
-        for model in models
+        click.format_filename(label): Upscaler(model, **upscaler_options)
+        for label, model in zip(labels, models, strict=True)
     }
     scale = scale or max(upscaler.scale for upscaler in upscalers.values())
     sheet = comparison(source.frames[0], box, upscalers, scale)

@@ -9,6 +9,7 @@ import pyvips
 
 from fastsr.media.writing import as_image, on_white, resized
 from fastsr.runtime import resampling
+from fastsr.runtime.transparency import visible_colour
 from fastsr.runtime.upscaler import Upscaler
 
 Box = tuple[int, int, int, int]
@@ -44,6 +45,8 @@ def comparison(
         image = on_white(image.crop(x * scale, y * scale, width * scale, height * scale))
         return _labelled(image.cast("uchar", shift=True), label)
 
+    if patch.shape[2] in (2, 4):  # or hidden colour would leak into Lanczos alone
+        patch = np.dstack([visible_colour(patch), patch[..., -1]])
     tiles = [tile("Lanczos", resampling.enlarge(patch, scale, "lanczos"))]
     for name, upscaler in upscalers.items():
         label = name if upscaler.scale == scale else f"{name}, resampled to ×{scale}"

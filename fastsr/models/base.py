@@ -1,7 +1,7 @@
 """What every network shares: the choice between engine and layers, fusing, saving and loading."""
 
-import copy
 import json
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,8 +13,10 @@ from torch.fx import Proxy
 from torch.nn import functional as F
 
 from fastsr.models.branches import Branches
+from fastsr.models.computed_weights import copy_of, make_plain
 from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
+from fastsr.models.tracing import label
 from fastsr.runtime.model_file import CHANNELS, LIMITS, WEIGHTS_NAME, Colour, SavedModel, listed
 from fastsr.runtime.sources import Source, open_model
 
@@ -68,16 +70,20 @@ class Model(nn.Module):
 
     def fuse(self) -> Self:
         """A copy in the deployed form: each set of branches merged into one convolution."""
-        fused = _copy(self)
-        for name, module in list(fused.named_modules()):
+        return copy_of(self)._merge_branches()
+
+    def _merge_branches(self) -> Self:
+        for name, module in list(self.named_modules()):
             if isinstance(module, Branches):
-                fused.set_submodule(name, module.fuse())
-                fused.config["plain"] = True
-        return fused
+                self.set_submodule(name, module.fuse())
+                self.config["plain"] = True
+        return self
 
     def to_saved(self, origin: str | None = None, licence: str | None = None) -> SavedModel:
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
-        deployed = _copy(self).to("cpu", torch.float32).fuse().eval()
+        deployed = copy_of(self).to("cpu", torch.float32).eval()
+        make_plain(deployed)
+        _warn_of_hooks(deployed._merge_branches())
         graph, weights = lower(deployed, CHANNELS[self.colour])
         try:  # loading builds a model from its config, which would silently undo later edits
             built, outlines = lower(self._outline(deployed.config).eval(), graph.channels)
@@ -140,11 +146,15 @@ class Model(nn.Module):
             raise ValueError(f"{config} does not describe a {cls.__name__}: {error}") from error
 
 
-def _copy[M: Model](model: M) -> M:
-    """deepcopy alone refuses a weight that pruning or a norm has computed."""
-    values = (value for layer in model.modules() for value in vars(layer).values())
-    computed = [value for value in values if isinstance(value, Tensor) and not value.is_leaf]
-    return copy.deepcopy(model, {id(tensor): tensor.detach().clone() for tensor in computed})
+def _warn_of_hooks(model: Model) -> None:
+    """Most only watch, so they are no reason to refuse a trained model."""
+    hooked = [
+        label(layer, name)
+        for name, layer in model.named_modules()
+        if layer._forward_hooks or layer._forward_pre_hooks
+    ]
+    if hooked:
+        warnings.warn(f"the deployed form lacks the hooks of {listed(hooked)}", stacklevel=3)
 
 
 def _check_sizes(name: str, value: Any) -> None:

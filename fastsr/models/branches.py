@@ -6,11 +6,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.prune import BasePruningMethod
-from torch.nn.utils.spectral_norm import SpectralNorm
-from torch.nn.utils.weight_norm import WeightNorm
 
-_WEIGHT_MAKERS = BasePruningMethod, SpectralNorm, WeightNorm
+from fastsr.models.computed_weights import recompute
 
 
 class Branches(nn.Module):
@@ -35,10 +32,7 @@ class Branches(nn.Module):
     def merged(self) -> tuple[Tensor, Tensor]:
         # Autocast would round each branch before the sum.
         with torch.autocast(next(self.parameters()).device.type, enabled=False):
-            for branch in self.modules():  # never called, so torch does not run their hooks
-                for hook in branch._forward_pre_hooks.values():
-                    if isinstance(hook, _WEIGHT_MAKERS):
-                        hook(branch, ())
+            recompute(self)
             return self.merge()
 
     def forward(self, x: Tensor) -> Tensor:

@@ -32,6 +32,7 @@ _SIGNATURES: dict[type[Model], str] = {
 ARCHITECTURES = {architecture.__name__: architecture for architecture in _SIGNATURES}
 _WRAPPERS = ("params_ema", "params-ema", "params", "net", "state_dict", "model_state_dict", "model")
 _PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")  # left by DataParallel and torch.compile
+_NUMPY_NUMBERS = "numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar"
 _OLD_FORMAT = torch.serialization.MAGIC_NUMBER.to_bytes(10, "little")
 
 
@@ -124,6 +125,14 @@ def _last_index(state: State, pattern: str) -> int:
     return max(int(match[1]) for key in state if (match := re.match(pattern, key)))
 
 
+class _Unread:
+    """Stands in for a numpy number beside the weights, such as the best PSNR."""
+
+    def __init__(self, *arguments: Any) -> None: ...
+
+    def __setstate__(self, state: Any) -> None: ...
+
+
 def _deserialise(content: bytes) -> Any:
     if _OLD_FORMAT in content[:32]:
         raise ValueError(
@@ -133,7 +142,8 @@ def _deserialise(content: bytes) -> Any:
     try:
         if is_safetensors(content):
             return safetensors.torch.load(content)
-        return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([(_Unread, name) for name in _NUMPY_NUMBERS]):
+            return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in any way
         # torch's own message goes on to advise turning the safety off.
         refused = isinstance(error, pickle.UnpicklingError) and re.search(
@@ -154,6 +164,7 @@ def _unwrap(checkpoint: Any) -> State:
         if isinstance(checkpoint.get(wrapper), Mapping):
             checkpoint = checkpoint[wrapper]
             break
+    checkpoint = {k: v for k, v in checkpoint.items() if k != "n_averaged"}  # AveragedModel's count
     if others := [str(key) for key, value in checkpoint.items() if not _is_weight(value)]:
         raise ValueError(f"entries that are not dense floating-point tensors: {listed(others)}")
     state = {_PREFIX.sub("", str(key)): value for key, value in checkpoint.items()}

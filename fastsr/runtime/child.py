@@ -7,7 +7,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from tempfile import TemporaryFile
 from typing import Any
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
@@ -15,13 +15,16 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _ser
 
 def in_child[T](function: Callable[..., T], *arguments: Any) -> T:
     """A ValueError or ImportError is raised here too; any other failure is a ChildProcessError."""
-    call = pickle.dumps((function, arguments))
     command = [sys.executable, "-c", _PROGRAM, *sys.path]
-    child = subprocess.run(command, input=call, capture_output=True)
-    if child.returncode:
-        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ChildProcessError(f"{ending(child.returncode)}. {last_words}".strip())
-    outcome = pickle.loads(child.stdout)
+    with TemporaryFile() as answer:  # not standard output, where any library may print
+        descriptor = answer.fileno()
+        call = pickle.dumps(descriptor) + pickle.dumps((function, arguments))
+        child = subprocess.run(command, input=call, capture_output=True, pass_fds=[descriptor])
+        if child.returncode:
+            last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ChildProcessError(f"{ending(child.returncode)}. {last_words}".strip())
+        answer.seek(0)
+        outcome = pickle.load(answer)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -35,10 +38,10 @@ def ending(status: int) -> str:
 
 
 def _serve() -> None:
-    try:
-        with redirect_stdout(sys.stderr):
+    with open(pickle.load(sys.stdin.buffer), "wb") as answer:  # noqa: PTH123 (a descriptor)
+        try:
             function, arguments = pickle.load(sys.stdin.buffer)
             outcome = function(*arguments)
-    except (ValueError, ImportError) as error:
-        outcome = error
-    pickle.dump(outcome, sys.stdout.buffer)
+        except (ValueError, ImportError) as error:
+            outcome = error
+        pickle.dump(outcome, answer)

@@ -57,7 +57,7 @@ class SavedModel:
         self.validate()
         header = {"format_version": FORMAT_VERSION, **self.description(), "graph": self.graph.json}
         weights = {name: np.ascontiguousarray(weight) for name, weight in self.weights.items()}
-        with staged(Path(path)) as partial:
+        with staged(Path(path), rivals=True) as partial:  # as every rank under torchrun is
             partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(header)}))
 
     @classmethod

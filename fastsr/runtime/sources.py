@@ -46,7 +46,7 @@ def locate(source: Source) -> Path:
     if isinstance(source, str) and source in CATALOGUE:
         download = CATALOGUE[source].download
         return _fetch(download) if download else bundled_path(source)
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (which raises for ~name.pth)
     if path.is_file():
         return path
     if source and path.is_dir():  # Path("") is the current folder

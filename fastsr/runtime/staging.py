@@ -17,9 +17,13 @@ def partial_path(target: Path) -> Path:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield an empty file to write, which becomes `target` unless the block raises."""
-    partial = partial_path(target)
+def staged(target: Path, rivals: bool = False) -> Iterator[Path]:
+    """Yield an empty file to write, which becomes `target` unless the block raises.
+
+    With `rivals`, several may write `target` at once and the last wins, but no later run clears
+    what a kill leaves.
+    """
+    partial = partial_path(target.with_name(os.urandom(8).hex()) if rivals else target)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial.unlink(missing_ok=True)
     with partial.open("xb") as claim:

@@ -169,7 +169,9 @@ def _saved(source: ModelSource) -> SavedModel:
             "a model must be a name, a path, a SavedModel or one of fastsr's networks, "
             f"not {type(source).__name__}"
         )
-    return source.to_saved()
+    saved = source.to_saved()
+    saved.validate()
+    return saved
 
 
 def resolve_device(device: str) -> str:

@@ -47,3 +47,13 @@ def test_refusals(tmp_path, sharpener_file):
     ]:
         result = run("compare", source, "-m", sharpener_file, *options)
         assert result.exit_code == 1 and cause in result.stderr
+
+
+def test_hidden_colour_shows_in_no_tile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sharpener(2).save("model.safetensors")
+    pixels = scene(12, 12, 4)
+    for hidden in 0, 255:
+        pixels[:, 6:] = hidden, hidden, hidden, 0
+        run("compare", save(tmp_path / f"{hidden}.png", pixels), "-m", ".")
+    np.testing.assert_array_equal(load("0_compare.png"), load("255_compare.png"))

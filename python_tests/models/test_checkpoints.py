@@ -1,9 +1,11 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from torch.nn.utils import parametrizations, prune
 
 import fastsr
 from fastsr.models.base import Model
@@ -69,6 +71,32 @@ def test_an_edited_model_runs_as_saved_and_is_not_rebuilt_without_the_edit(tmp_p
         fastsr.load(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda layer: prune.l1_unstructured(layer, "weight", 0.5),
+        torch.nn.utils.spectral_norm,
+        parametrizations.weight_norm,
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*engine cannot run", "error:.*hooks")
+def test_computed_weights_are_saved_as_they_are_now(compute, tmp_path):
+    model = tiny("compact")
+    compute(model.body[0])
+    for parameter in model.body[0].parameters():
+        parameter.data *= 0.5
+    model.save_pretrained(tmp_path)
+    x = batch_for(model)
+    assert_same(fastsr.load(tmp_path)(x), model.layers(x))
+
+
+def test_saving_names_the_hooks_that_it_leaves_out():
+    model = tiny("compact")
+    model.body[0].register_forward_hook(lambda layer, inputs, result: -result)
+    with pytest.warns(match="lacks the hooks of layer 'body.0'"):
+        model.to_saved()
+
+
 def test_a_new_architecture_needs_only_its_layers(tmp_path):
     class Single(Model):
         def __init__(self, scale):
@@ -130,6 +158,8 @@ def test_the_architecture_is_detected(name, fused, load):
         lambda state: {"params": state},
         lambda state: {"params": {"stale": torch.zeros(1)}, "params_ema": state},
         lambda state: {"generator": state},
+        lambda state: {"model": state, "best": np.float64(31.5), "epoch": np.int64(3)},
+        lambda state: {"n_averaged": torch.tensor(9)} | {f"module.{k}": state[k] for k in state},
         lambda state: {"net": state, "optimizer": {"state": {}}, "epoch": 7},
         lambda state: {f"module.{key}": value for key, value in state.items()},
         lambda state: {f"_orig_mod.{key}": value.double() for key, value in state.items()},

@@ -152,3 +152,17 @@ def test_any_value_in_any_field_is_refused_or_runs(read, field, value):
         model = read(**header)
     if model:
         assert fastsr.Upscaler(model)(np.zeros((3, 4, 3), np.uint8)).shape == (6, 8, 3)
+
+
+def test_two_may_save_to_one_path_at_once(tmp_path, monkeypatch):
+    model, path = fastsr.Compact(2, channels=4, depth=1).to_saved(), tmp_path / "model"
+
+    def overtaken(file, content):
+        monkeypatch.undo()
+        replace(model, origin="the quicker").save(path)
+        file.write_bytes(content)
+
+    monkeypatch.setattr("pathlib.Path.write_bytes", overtaken)
+    replace(model, origin="the slower").save(path)
+    assert SavedModel.read(path).origin == "the slower"
+    assert list(tmp_path.iterdir()) == [path]

@@ -174,3 +174,8 @@ def test_a_bundled_name_comes_before_a_folder_and_has_its_scale(name, tmp_path):
 
 def test_the_default_model_covers_the_scale():
     assert [CATALOGUE[default_model(scale)].scale for scale in (1.5, 2, 2.5, 4)] == [2, 2, 4, 4]
+
+
+def test_a_tilde_need_not_name_a_home(checkpoint):
+    checkpoint.rename("~theirs.pth")
+    assert open_model("~theirs.pth").architecture == "Compact"

@@ -266,3 +266,10 @@ def test_saved_model_runs_without_torch(tmp_path):
         "assert not {'torch', 'pyvips'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path / "model.safetensors"], check=True)
+
+
+def test_a_module_whose_training_diverged_is_refused():
+    model = fastsr.Compact(2, channels=4, depth=1)
+    model.body[0].bias.data[0] = torch.nan
+    with pytest.raises(ValueError, match=r"not finite: body\.0\.bias"):
+        fastsr.Upscaler(model)
