@@ -3,6 +3,8 @@
 #if defined(__aarch64__) && defined(__linux__)
 #define FASTSR_HAS_NEON_HALF
 #include <sys/auxv.h>
+#elif defined(__x86_64__)
+#include <cpuid.h>
 #endif
 
 #include <cstdlib>
@@ -27,6 +29,14 @@ struct Build {
   const Isa* isa;
   bool supported;
 };
+
+#ifdef __x86_64__
+// Clang 18's __builtin_cpu_supports has no name for it.
+bool has_avx_vnni() {
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax & bit_AVXVNNI;
+}
+#endif
 
 std::vector<Build> builds() {
   return {

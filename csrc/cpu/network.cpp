@@ -1,6 +1,9 @@
 #include "cpu/network.h"
 
+#include <pthread.h>
+
 #include <cstring>
+#include <shared_mutex>
 
 #include "cpu/dispatch.h"
 #include "cpu/folding.h"
@@ -15,6 +18,13 @@ constexpr size_t kWeightsToShare = 100'000;
 
 // Up to this size, threads do better on a picture each than on shares of every layer.
 constexpr int64_t kSmallPicturePixels = 128 * 128;
+
+// A fork waits for this, or the child would find a network locked and half packed.
+std::shared_mutex* packing = [] {
+  pthread_atfork([] { packing->lock(); }, [] { packing->unlock(); },
+                 [] { packing = new std::shared_mutex; });
+  return new std::shared_mutex;
+}();
 
 void prepare_pages(const View& target) {
   const int64_t count = target.batch * target.channels * target.height * target.width;
@@ -35,9 +45,20 @@ void run_batch(const Stream& stream, const View& source, const View& target, Wor
   while (source.height * source.width <= kSmallPicturePixels && source.batch - done >= threads &&
          threads > 1) {
     const int count = std::min<int64_t>((source.batch - done) / threads, 32) * threads;
+    std::atomic<int> finished = 0;
+    std::atomic<bool> stopped = false;
     workspace.team.run(count, [&](int index, int member) {
-      stream.run(source.picture(done + index), target.picture(done + index),
-                 {workspace, member, /*with_team=*/false}, [](double) {});
+      if (stopped) return;
+      try {
+        stream.run(source.picture(done + index), target.picture(done + index),
+                   {workspace, member, /*with_team=*/false}, [&](double) {
+                     if (member == 0) report(done + finished);
+                   });
+        ++finished;
+      } catch (...) {
+        stopped = true;
+        throw;
+      }
     });
     report(done += count);
   }
@@ -53,6 +74,7 @@ Network::Network(Graph graph) : plan_(fold_projections(make_plan(std::move(graph
 
 std::vector<const Kernel*> Network::kernels_for(const Isa& isa, const std::vector<Size>& sizes,
                                                 bool fast) const {
+  const std::shared_lock no_fork(*packing);
   const std::lock_guard lock(mutex_);
   Kernels& made = kernels_[&isa];
   if (!made.store) made.load = isa.make_load(plan_), made.store = isa.make_store(plan_);

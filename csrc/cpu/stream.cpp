@@ -91,8 +91,13 @@ Stream::Stream(const Isa& isa, const Plan& plan, const std::vector<Size>& sizes,
 }
 
 int Stream::band_height(int width, int threads) const {
-  const int64_t row_bytes =
-      int64_t{width} * *std::max_element(pitches_.begin(), pitches_.end()) * isa_.number_size;
+  double widest = 0;  // In numbers for each pixel of the input: layers may follow an enlargement.
+  for (size_t value = 0; value < pitches_.size(); ++value) {
+    const auto [rows, columns] = sizes_[value];
+    widest = std::max(
+        widest, 1.0 * pitches_[value] * rows * columns / sizes_[0][kRows] / sizes_[0][kColumns]);
+  }
+  const int64_t row_bytes = widest * width * isa_.number_size;
   size_t weights = 0;
   for (const Kernel* kernel : kernels_) weights = std::max(weights, kernel->weights().size());
   const auto share = std::clamp<int64_t>(kBandToWeights * weights, kMinBandBytes, kMaxBandBytes);

@@ -10,6 +10,7 @@ namespace fastsr::cpu {
 namespace {
 
 constexpr size_t kMaxIdle = 4;
+constexpr std::chrono::seconds kLongestIdle{2};
 
 struct Shelf {
   bool forked = false;
@@ -48,6 +49,9 @@ WorkspaceLease::WorkspaceLease(int threads, ThreadLender lender) {
 
 WorkspaceLease::~WorkspaceLease() {
   const std::lock_guard lock(shelf->mutex);
+  const auto now = workspace_->last_used = std::chrono::steady_clock::now();
+  std::erase_if(shelf->idle,
+                [&](const auto& each) { return now - each->last_used > kLongestIdle; });
   if (shelf->idle.size() == kMaxIdle) shelf->idle.erase(shelf->idle.begin());
   shelf->idle.push_back(std::move(workspace_));
 }

@@ -1,6 +1,8 @@
 // Threads and memory for one run at a time, kept for the next run of any network.
 #pragma once
 
+#include <chrono>
+
 #include "engine/team.h"
 
 namespace fastsr::cpu {
@@ -14,6 +16,7 @@ struct Workspace {
   Team team;
   std::vector<Buffer> scratch;  // One of each for every member of the team.
   std::vector<Arena> arenas;
+  std::chrono::steady_clock::time_point last_used;
 };
 
 // Borrows an idle workspace, or makes one: concurrent callers never wait for each other.

@@ -259,6 +259,9 @@ void HostNetwork::run(const View& source, const View& target, int threads,
                       const std::function<void(double)>& progress) {
   const DeviceScope scope(device_.index);
   const std::lock_guard lock(mutex_);
+  require(!running_, "on a GPU, an Upscaler cannot be called from its own progress callback");
+  running_ = true;
+  const std::unique_ptr<bool, void (*)(bool*)> end(&running_, [](bool* flag) { *flag = false; });
   auto& [parameters, lanes, team] = *resources_;
   threads = std::clamp(threads, 1, kMaxThreads);
   if (!team || team->size() != threads) team.emplace(threads);

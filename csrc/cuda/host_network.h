@@ -25,7 +25,8 @@ class HostNetwork {
 
   const Device& device_;
   Program program_;
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;  // So that a call from within a run is refused, and does not hang.
+  bool running_ = false;
   std::unique_ptr<Resources> resources_;
 };
 

@@ -74,6 +74,7 @@ void Team::assemble(const std::function<void()>& jobs) {
     announce();
   };
   closing_ = false;
+  for (Stretch& stretch : stretches_) stretch.big_speed = 0;  // Fewer may be lent this time.
   lender_([](void* data) { (*static_cast<decltype(join)*>(data))(); }, &join, size(), 0);
   if (failure) std::rethrow_exception(failure);
 }

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 COMMANDS = ["upscale", "video", "compare", "models", "info", "eval", "bench", "train", "export"]
+_EXTRA_TORCH = "torch", "PIL", "tensorboard", "filelock"  # which boards do not get by default
 
 
 class Commands(click.Group):
@@ -24,7 +25,10 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except (ValueError, OSError, ImportError, MemoryError) as error:
-            raise click.ClickException(str(error) or type(error).__name__) from error
+            message = str(error) or type(error).__name__
+            if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_TORCH:
+                message += "; install fastsr with its extra, as fastsr[torch]"
+            raise click.ClickException(message) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

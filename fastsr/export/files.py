@@ -87,5 +87,6 @@ def _convert(
             return VENDORS[suffix].convert(content, x, python)
         run = trial.on_onnx_runtime(content, _fastsr.available_threads())
     except ModuleNotFoundError as error:
-        raise ImportError(f"{error}; run `pip install onnx onnxruntime`") from error
+        packages = "onnx" if suffix in VENDORS else "onnx onnxruntime"
+        raise ImportError(f"{error}; run `pip install {packages}`") from error
     return Conversion(content, run(x), "ONNX Runtime")

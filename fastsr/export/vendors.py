@@ -69,7 +69,8 @@ class Vendor:
                 "so give it an environment of its own, on x86-64 Linux:\n"
                 "  python3.10 -m venv converters\n"
                 f"  converters/bin/pip install {shlex.join(self.packages.split())}\n"
-                "then add --python converters/bin/python to this command"
+                "then add --python converters/bin/python to this command. docs/export.md has a "
+                "smaller one, which also serves machines without libGL"
             )
         last_lines = "\n".join(log.strip().splitlines()[-15:])
         return ValueError(

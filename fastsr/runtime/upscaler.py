@@ -63,7 +63,7 @@ class Upscaler:
                 f"threads must be from 1 to {_fastsr.MAX_THREADS} or None, not {threads!r}"
             )
         self.device = resolve_device(str(device))
-        self._card_is_optional = device == "auto"
+        self._card_is_optional, self._takes_every_core = device == "auto", threads is None
         self.precision = precision
         self.threads = int(threads or _fastsr.available_threads())
         self.ensemble = ensemble
@@ -73,7 +73,8 @@ class Upscaler:
 
     def __reduce__(self) -> tuple[Any, ...]:
         device = "auto" if self._card_is_optional else self.device
-        return type(self), (self.model, device, self.precision, self.threads, self.ensemble)
+        threads = None if self._takes_every_core else self.threads
+        return type(self), (self.model, device, self.precision, threads, self.ensemble)
 
     def __call__(
         self, pixels: np.ndarray, out: np.ndarray | None = None, progress: Progress | None = None

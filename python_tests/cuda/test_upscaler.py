@@ -67,6 +67,13 @@ def test_progress_reaches_one(models):
     assert shares[-1] == 1
 
 
+def test_a_call_from_progress_is_refused_and_does_not_hang(models, card):
+    up = fastsr.Upscaler(models["rgb"], "cuda")
+    with pytest.raises(ValueError, match="its own progress"):
+        up(pixels((96, 96, 3)), progress=lambda _: up(pixels((2, 2, 3))))
+    assert up(pixels((2, 2, 3))).shape == (4, 4, 3)
+
+
 def test_threads_share_the_copies():
     b = Builder(12)
     b.shuffle(0, 2)

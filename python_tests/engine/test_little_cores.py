@@ -33,3 +33,7 @@ def test_a_short_job_stays_on_the_big_core(takers, speeds):
 
 def test_little_cores_alone_do_everything(takers):
     assert takers(8, 0.4, 0.4) == "l" * 8
+
+
+def test_nothing_is_left_for_a_big_core_that_was_not_lent_again(takers):
+    assert takers(8, 0.4, 1, "alone") == "l" * 8

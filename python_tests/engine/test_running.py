@@ -1,6 +1,7 @@
 """Bands, strips, threads and processes."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,6 +49,30 @@ def test_a_forked_child_can_run():
     network, x = small_network().network(), picture(1, 3, 90, 90)
     expected = run(network, x)
     assert_passes_in_a_fork(lambda: np.testing.assert_array_equal(run(network, x), expected))
+
+
+def test_a_fork_while_another_thread_packs_weights_can_run():
+    b, x = Builder(256), picture(1, 256, 40, 40)
+    b.conv(b.conv(b.conv(0, 256), 256), 256)
+    network = b.network()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(run, network, x)
+        time.sleep(0.01)
+        assert_passes_in_a_fork(lambda: run(network, x))
+
+
+def test_progress_can_end_a_batch_of_small_pictures_part_of_the_way():
+    b, last = Builder(1), 0
+    for _ in range(60):
+        last = b.conv(last, 64)
+    b.conv(last, 1)
+
+    def stop(share):
+        raise KeyboardInterrupt(share)
+
+    with pytest.raises(KeyboardInterrupt) as raised:
+        run(b.network(), picture(64, 1, 128, 128), 2, progress=stop)
+    assert raised.value.args[0] < 1
 
 
 def test_progress_can_end_a_run_and_the_network_still_works():

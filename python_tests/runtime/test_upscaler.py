@@ -171,6 +171,13 @@ def test_can_be_sent_to_another_process():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(up))(scene()), up(scene()))
 
 
+@pytest.mark.parametrize(("threads", "there"), [(None, 77), (1, 1)])
+def test_another_machine_counts_its_own_cores(monkeypatch, threads, there):
+    sent = pickle.dumps(upscaler(threads=threads))
+    monkeypatch.setattr("_fastsr.available_threads", lambda: 77)
+    assert pickle.loads(sent).threads == there
+
+
 def test_a_float_ensemble_sums_in_its_result():
     up, pixels = upscaler(ensemble=True), scene(100, 100, dtype=np.float32)
     out = np.full((200, 200, 3), np.nan, np.float32)
