@@ -58,11 +58,11 @@ class ToomCook {
     // The two at the ends come first, as they start from operands that nothing else needs.
     unrolled<kOutputs>([&](auto turn) FASTSR_INLINE {
       constexpr int i = (turn + kOutputs - 1) % kOutputs;
-      auto sum = parts[i % 2][0] * splat<Real>(power(point(0), i) / point(0));
+      auto sum = parts[i % 2][0] * splat(kOutputFactor<0, i>);
       if constexpr (i == 0) sum += in(0);
       if constexpr (i == kOutputs - 1) sum += in(kInputs - 1);
       unrolled<kPairs - 1>([&](auto k) FASTSR_INLINE {
-        sum += parts[i % 2][k + 1] * splat<Real>(power(point(k + 1), i) / point(k + 1));
+        sum += parts[i % 2][k + 1] * splat(kOutputFactor<k + 1, i>);
       });
       out(i, sum);
     });
@@ -89,6 +89,10 @@ class ToomCook {
   static constexpr double power(double base, int exponent) {
     return exponent ? base * power(base, exponent - 1) : 1;
   }
+
+  // Unless a constant is demanded, Clang calls power() at run time.
+  template <int kPair, int kResult>
+  static constexpr Real kOutputFactor = power(point(kPair), kResult) / point(kPair);
 
   // The coefficients of the product of (t - p^2) over all pairs but those given, lowest first.
   static constexpr auto vanishing(auto... skipped) {
