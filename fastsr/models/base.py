@@ -83,7 +83,8 @@ class Model(nn.Module):
         """The deployed form, with a float32 copy of the weights, as it runs without torch."""
         deployed = copy_of(self).to("cpu", torch.float32).eval()
         make_plain(deployed)
-        _warn_of_hooks(deployed._merge_branches())
+        _warn_of_hooks(deployed)
+        deployed._merge_branches()
         graph, weights = lower(deployed, CHANNELS[self.colour])
         try:  # loading builds a model from its config, which would silently undo later edits
             built, outlines = lower(self._outline(deployed.config).eval(), graph.channels)

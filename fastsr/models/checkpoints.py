@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fastsr.models.base import Model
 from fastsr.models.compact import Compact
+from fastsr.models.locks import lock_across_forks
 from fastsr.models.prcn import PRCN
 from fastsr.models.reprfn import RepRFN
 from fastsr.models.rfn import RFN
@@ -33,6 +34,7 @@ ARCHITECTURES = {architecture.__name__: architecture for architecture in _SIGNAT
 _WRAPPERS = ("params_ema", "params-ema", "params", "net", "state_dict", "model_state_dict", "model")
 _PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")  # left by DataParallel and torch.compile
 _NUMPY_NUMBERS = "numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar"
+_ONE_AT_A_TIME = lock_across_forks()  # torch has one set of safe globals for all threads
 _OLD_FORMAT = torch.serialization.MAGIC_NUMBER.to_bytes(10, "little")
 
 
@@ -142,7 +144,8 @@ def _deserialise(content: bytes) -> Any:
     try:
         if is_safetensors(content):
             return safetensors.torch.load(content)
-        with torch.serialization.safe_globals([(_Unread, name) for name in _NUMPY_NUMBERS]):
+        stand_ins: list[Any] = [(_Unread, name) for name in _NUMPY_NUMBERS]
+        with _ONE_AT_A_TIME, torch.serialization.safe_globals(stand_ins):
             return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in any way
         # torch's own message goes on to advise turning the safety off.

@@ -29,7 +29,7 @@ def recompute(module: nn.Module) -> None:
 def make_plain(module: nn.Module) -> None:
     """Replace each by an ordinary parameter that holds its present value."""
     for layer in list(module.modules()):
-        for key, hook in list(layer._forward_pre_hooks.items()):
+        for key, hook in reversed(list(layer._forward_pre_hooks.items())):  # they may be stacked
             if isinstance(hook, _MAKERS):
                 hook.remove(layer)
                 del layer._forward_pre_hooks[key]

@@ -1,20 +1,16 @@
 """torch.fx, set up to record what a module does in eval mode as calls to torch's functions."""
 
 import operator
-import os
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, fx, nn
 
+from fastsr.models.locks import lock_across_forks
+
 # While it traces, fx patches nn.Module for the whole process.
-_ONE_AT_A_TIME = threading.Lock()
-os.register_at_fork(
-    before=_ONE_AT_A_TIME.acquire,
-    after_in_parent=_ONE_AT_A_TIME.release,
-    after_in_child=_ONE_AT_A_TIME.release,
-)
+_ONE_AT_A_TIME = lock_across_forks()
 
 
 def trace(module: nn.Module, method: str) -> fx.Graph:

@@ -3,11 +3,11 @@
 Unlike multiprocessing, this does not run the caller's main script again.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from tempfile import TemporaryFile
 from typing import Any
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
@@ -15,16 +15,13 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _ser
 
 def in_child[T](function: Callable[..., T], *arguments: Any) -> T:
     """A ValueError or ImportError is raised here too; any other failure is a ChildProcessError."""
+    call = pickle.dumps((function, arguments))
     command = [sys.executable, "-c", _PROGRAM, *sys.path]
-    with TemporaryFile() as answer:  # not standard output, where any library may print
-        descriptor = answer.fileno()
-        call = pickle.dumps(descriptor) + pickle.dumps((function, arguments))
-        child = subprocess.run(command, input=call, capture_output=True, pass_fds=[descriptor])
-        if child.returncode:
-            last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise ChildProcessError(f"{ending(child.returncode)}. {last_words}".strip())
-        answer.seek(0)
-        outcome = pickle.load(answer)
+    child = subprocess.run(command, input=call, capture_output=True)
+    if child.returncode:
+        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ChildProcessError(f"{ending(child.returncode)}. {last_words}".strip())
+    outcome = pickle.loads(child.stdout)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -38,7 +35,8 @@ def ending(status: int) -> str:
 
 
 def _serve() -> None:
-    with open(pickle.load(sys.stdin.buffer), "wb") as answer:  # noqa: PTH123 (a descriptor)
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # native libraries print too
         try:
             function, arguments = pickle.load(sys.stdin.buffer)
             outcome = function(*arguments)

@@ -76,6 +76,9 @@ def test_an_edited_model_runs_as_saved_and_is_not_rebuilt_without_the_edit(tmp_p
     [
         lambda layer: prune.l1_unstructured(layer, "weight", 0.5),
         torch.nn.utils.spectral_norm,
+        lambda layer: prune.l1_unstructured(
+            torch.nn.utils.spectral_norm(layer), "weight_orig", 0.5
+        ),
         parametrizations.weight_norm,
     ],
 )
@@ -91,9 +94,9 @@ def test_computed_weights_are_saved_as_they_are_now(compute, tmp_path):
 
 
 def test_saving_names_the_hooks_that_it_leaves_out():
-    model = tiny("compact")
-    model.body[0].register_forward_hook(lambda layer, inputs, result: -result)
-    with pytest.warns(match="lacks the hooks of layer 'body.0'"):
+    model = fastsr.RepRFN(channels=8, blocks=1)
+    model.reprfb1.repblock1.register_forward_hook(lambda layer, inputs, result: -result)
+    with pytest.warns(match="lacks the hooks of layer 'reprfb1.repblock1'"):
         model.to_saved()
 
 

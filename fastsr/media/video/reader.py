@@ -57,8 +57,8 @@ class Reader:
         self.faults: list[str] = []
         self._constant_rate = constant_rate and not self.live
         self._may_jump = bool(self.container.format.flags & Flags.ts_discont.value)
-        self._lacks_times = bool(self.container.format.flags & Flags.no_timestamps.value)
-        self._is_avi = self.container.format.name == "avi"
+        # These have no presentation times; those that FFmpeg makes up are in decoding order.
+        self._by_dts = self.container.format.name in ("avi", "mpegvideo")
         self._rate = _frame_rate(self.stream)
         self._time_base = time_base_for(self._rate)
         self._resume_at = self._latest_frame = self._latest_packet = -math.inf
@@ -122,10 +122,10 @@ class Reader:
         return Span(0 if keeps_times else beginning, end=end)
 
     def _stated_length(self) -> float | None:
-        if self._is_avi:  # its duration shrinks with the file
+        if self.container.format.name == "avi":  # its duration shrinks with the file
             frames = self.stream.frames
             return None if frames == _AVI_PLACEHOLDER else frames * float(self.stream.time_base)
-        is_estimate = self._lacks_times or self._may_jump
+        is_estimate = self.container.format.flags & Flags.no_timestamps.value or self._may_jump
         return None if is_estimate else (self.container.duration or 0) / av.time_base
 
     def _read(self) -> Generator[Step]:
@@ -179,7 +179,7 @@ class Reader:
         covers = {stream.index for stream in self.container.streams if is_cover(stream)}
         started, damaged = False, 0
         # The times that FFmpeg makes up are late by the frames that the decoder holds back.
-        late_frames = decoder.reorder_depth if self._is_avi or self._lacks_times else 0
+        late_frames = decoder.reorder_depth if self._by_dts else 0
         lateness = round(late_frames / self._rate / fraction(self.stream.time_base))
 
         def frames() -> Iterator[VideoFrame]:
@@ -226,8 +226,8 @@ class Reader:
             if isinstance(frame, Packet):
                 yield frame
                 continue
-            # AVI has no presentation times; those that FFmpeg makes up are in decoding order.
-            stamp = frame.dts if self._is_avi else frame.pts
+            # Where frames differ in length, the lateness that was taken off may be too much.
+            stamp = (frame.dts and max(frame.dts, 0)) if self._by_dts else frame.pts
             now = following if stamp is None else max(stamp * tick, self._latest_frame + 1e-3)
             length = frame.duration * tick or float(1 / self._rate)
             self._latest_frame, following = now, now + length

@@ -55,11 +55,12 @@ def write_clip(
     layout="stereo",
     subtitles=None,
     prepare=lambda output, video: None,
+    container=None,
     container_options=None,
     **tags,
 ):
     """25 frames a second unless `times` gives milliseconds. `tags` are the encoder's attributes."""
-    with av.open(f"file:{path}", "w", container_options=container_options) as output:
+    with av.open(f"file:{path}", "w", container, container_options=container_options) as output:
         video = output.add_stream(codec, 25, LOSSLESS.get(codec) if options is None else options)
         tick = MILLISECOND if times else Fraction(1, 25)
         first = frames[0]

@@ -285,14 +285,22 @@ def test_start_and_duration_cut_on_the_frame(video, source):
 
 @pytest.mark.parametrize("start", [0, 7, 410])
 @pytest.mark.parametrize(
-    ("source", "codec"), [("in.avi", "libx264"), ("in.avi", "mpeg4"), ("in.m2v", "mpeg2video")]
+    ("source", "codec"),
+    [
+        ("in.avi", "libx264"),
+        ("in.avi", "mpeg4"),
+        ("in.m2v", "mpeg2video"),
+        ("in.m1v", "mpeg1video"),
+        ("raw.mp4v", "mpeg4"),
+    ],
 )
 def test_frames_that_the_decoder_holds_back_are_not_late(video, source, codec, start):
     options = {"bf": "2", "b_strategy": "0", "qmax": "2"}
-    write_clip(source, numbered(450, (16, 16)), codec=codec, options=options)
-    video(source, "out.mkv", "--start", start / 25, "--duration", 0.44)
-    assert numbers("out.mkv") == [index % 50 for index in range(start, start + 11)]
-    assert times_of("out.mkv") == pytest.approx(np.arange(11) / 25, abs=1e-3)
+    raw = "m4v" if source.endswith(".mp4v") else None
+    write_clip(source, numbered(450, (16, 16)), codec=codec, options=options, container=raw)
+    video(source, "out.mp4", "--start", start / 25, "--duration", 0.44)
+    assert numbers("out.mp4") == [index % 50 for index in range(start, start + 11)]
+    assert times_of("out.mp4") == pytest.approx(np.arange(11) / 25, abs=1e-3)
 
 
 @pytest.mark.parametrize("source", ["joined.ts", "one keyframe.ts", "no times.h264"])
