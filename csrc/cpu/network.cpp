@@ -46,19 +46,12 @@ void run_batch(const Stream& stream, const View& source, const View& target, Wor
          threads > 1) {
     const int count = std::min<int64_t>((source.batch - done) / threads, 32) * threads;
     std::atomic<int> finished = 0;
-    std::atomic<bool> stopped = false;
     workspace.team.run(count, [&](int index, int member) {
-      if (stopped) return;
-      try {
-        stream.run(source.picture(done + index), target.picture(done + index),
-                   {workspace, member, /*with_team=*/false}, [&](double) {
-                     if (member == 0) report(done + finished);
-                   });
-        ++finished;
-      } catch (...) {
-        stopped = true;
-        throw;
-      }
+      stream.run(source.picture(done + index), target.picture(done + index),
+                 {workspace, member, /*with_team=*/false}, [&](double) {
+                   if (member == 0) report(done + finished);
+                 });
+      ++finished;
     });
     report(done += count);
   }

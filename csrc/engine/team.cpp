@@ -95,7 +95,7 @@ void Team::share(int count, const void* task, Call call) {
   for (int member = threads_.size() + 1; member < size() && !lender_; ++member) {
     threads_.emplace_back(&Team::serve, this, member);
   }
-  task_ = task, call_ = call;
+  task_ = task, call_ = call, failed_ = false;
   unfinished_ = count;
   for (int member = 0; member < size(); ++member) {
     const Range own = split({0, count}, member, size());
@@ -138,10 +138,9 @@ void Team::work(int member) {
   for (int offset = 0; offset < size(); ++offset) {
     for (int index; (index = claim(offset)) != kNone; ++finished) {
       try {
-        call_(task_, index, member);
+        if (!failed_) call_(task_, index, member);
       } catch (...) {
-        const std::lock_guard lock(mutex_);
-        if (!failure_) failure_ = std::current_exception();
+        if (!failed_.exchange(true)) failure_ = std::current_exception();
       }
     }
   }

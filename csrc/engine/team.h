@@ -39,7 +39,8 @@ class Team {
   // Calls `jobs` with the members at hand. Borrowed threads take part in run() only within this.
   void assemble(const std::function<void()>& jobs);
 
-  // Calls task(index, member) for every index below `count`, and rethrows the first failure.
+  // Calls task(index, member) for every index below `count`. The first failure is rethrown, and
+  // the tasks that have not begun by then are skipped.
   template <class Task>
   void run(int count, const Task& task) {
     share(count, &task, [](const void* task, int index, int member) {
@@ -71,6 +72,7 @@ class Team {
   // Read only after a claim, which proves that their job is still running.
   const void* task_ = nullptr;
   Call call_ = nullptr;
+  std::atomic<bool> failed_{false};
 
   alignas(2 * kCacheLine) std::atomic<int> unfinished_{0};
   alignas(2 * kCacheLine) std::atomic<uint32_t> jobs_{0};

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
 from fastsr.models.tracing import eval_twin, label, unsupported
+from fastsr.ops.hooks import has_forward_hook
 from fastsr.ops.network import run_network
 
 _TRIAL_SIZE = 48, 96  # small, yet enough for a few pools and strides
@@ -36,7 +37,7 @@ def accelerate(module: nn.Module) -> Accelerated:
         module = module.original
     for name, layer in module.named_modules():
         where = label(layer, name)
-        if layer._forward_hooks or layer._forward_pre_hooks:
+        if has_forward_hook(layer):
             raise unsupported(where, "it has a hook")
         if module.training and type(layer).train not in (nn.Module.train, Accelerated.train):
             raise unsupported(where, "it has a train() of its own, so call eval() first")

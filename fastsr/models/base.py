@@ -17,6 +17,7 @@ from fastsr.models.computed_weights import copy_of, make_plain
 from fastsr.models.dispatch import Dispatcher
 from fastsr.models.lowering import lower
 from fastsr.models.tracing import label
+from fastsr.ops.hooks import has_forward_hook
 from fastsr.runtime.model_file import CHANNELS, LIMITS, WEIGHTS_NAME, Colour, SavedModel, listed
 from fastsr.runtime.sources import Source, open_model
 
@@ -150,9 +151,7 @@ class Model(nn.Module):
 def _warn_of_hooks(model: Model) -> None:
     """Most only watch, so they are no reason to refuse a trained model."""
     hooked = [
-        label(layer, name)
-        for name, layer in model.named_modules()
-        if layer._forward_hooks or layer._forward_pre_hooks
+        label(layer, name) for name, layer in model.named_modules() if has_forward_hook(layer)
     ]
     if hooked:
         warnings.warn(f"the deployed form lacks the hooks of {listed(hooked)}", stacklevel=3)

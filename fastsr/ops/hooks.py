@@ -13,3 +13,8 @@ def hooks_on(layers: Iterable[nn.Module]) -> list[dict[int, Any]]:
     """Their live tables, and those for every module."""
     own = [getattr(layer, kind) for layer in layers for kind in _KINDS]
     return own + [getattr(torch_module, f"_global{kind}") for kind in _KINDS]
+
+
+def has_forward_hook(layer: nn.Module) -> bool:
+    """Whether one of its own could change its result."""
+    return bool(layer._forward_hooks or layer._forward_pre_hooks)

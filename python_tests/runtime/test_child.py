@@ -11,6 +11,7 @@ def test_the_result_comes_from_another_process():
 
 
 def test_printing_does_not_spoil_the_result():
+    assert in_child(print, "noise") is None
     assert in_child(os.write, 1, b"noise") == 5
 
 
